@@ -1,0 +1,91 @@
+"""mkt.lock: sorted TOML that pins marketplaces and plugins, the same bytes on any machine."""
+
+import re
+from typing import Any, NamedTuple, TypeVar
+
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import BOM, present
+
+VERSION = 1
+_HEADER = "# Written by `mkt lock`. Commit it; `mkt sync --locked` installs exactly this.\n"
+_FORMATS = {
+    "commit": "[0-9a-f]{40}",
+    "hash": "sha256:[0-9a-f]{64}",
+    "download": "[0-9a-f]{64}",
+    "release": "[0-9A-Za-z][0-9A-Za-z.+-]*",
+}
+
+
+class MarketplacePin(NamedTuple):
+    source: str
+    commit: str | None = None
+    download: str | None = None  # the SHA-256 of a catalog that comes from a URL
+
+
+class PluginPin(NamedTuple):
+    source: str  # only ever compared: where a plugin comes from is its catalog's to say
+    version: str
+    hash: str
+    commit: str | None = None
+    release: str | None = None  # the version of the git tag or npm package that it came from
+    download: str | None = None  # the SHA-256 of its archive
+
+
+class Lock(NamedTuple):
+    marketplaces: dict[str, MarketplacePin]
+    plugins: dict[str, PluginPin]
+
+
+Pin = TypeVar("Pin", MarketplacePin, PluginPin)
+
+
+def parse_lock(text: str, origin: object) -> Lock:
+    import tomllib
+
+    try:
+        data = tomllib.loads(text.removeprefix(BOM))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        if re.search("^(<{7}|>{7}) ", text, re.MULTILINE):
+            raise _invalid(origin, "it has merge conflict markers") from None
+        raise _invalid(origin, f"it is not valid TOML: {error}") from None
+    version = data.get("version")
+    if type(version) is not int or version < 1:
+        raise _invalid(origin, "it has no version")
+    if version > VERSION:
+        message = f"{origin} has format version {version}, from a newer mkt. Upgrade mkt."
+        raise MktError("lock_too_new", message)
+    return Lock(
+        _pins(data.get("marketplaces", {}), MarketplacePin, origin),
+        _pins(data.get("plugins", {}), PluginPin, origin),
+    )
+
+
+def render_lock(lock: Lock) -> str:
+    import tomli_w
+
+    tables = {
+        table: {name: present(**pins[name]._asdict()) for name in sorted(pins)}
+        for table, pins in lock._asdict().items()
+        if pins
+    }
+    return _HEADER + tomli_w.dumps({"version": VERSION, **tables})
+
+
+def _pins(table: Any, kind: type[Pin], origin: object) -> dict[str, Pin]:
+    if not isinstance(table, dict) or not all(isinstance(row, dict) for row in table.values()):
+        raise _invalid(origin, "its marketplaces and plugins must be tables")
+    pins = {}
+    for name, row in table.items():
+        for field in kind._fields:
+            value = row.get(field)
+            if value is None and field in kind._field_defaults:
+                continue
+            if not isinstance(value, str) or not re.fullmatch(_FORMATS.get(field, "(?s).+"), value):
+                raise _invalid(origin, f'"{field}" of {name} is missing or malformed')
+        pins[name] = kind(*(row.get(field) for field in kind._fields))
+    return pins
+
+
+def _invalid(origin: object, cause: str) -> MktError:
+    advice = "Restore it from version control, or delete it and run `mkt lock`."
+    return MktError("lock_invalid", f"Cannot use {origin}: {cause}. {advice}")

@@ -1,0 +1,36 @@
+"""npm's version ranges, and the `name--vX.Y.Z` tags that they choose among."""
+
+from collections.abc import Iterable
+from functools import cmp_to_key
+
+import nodesemver
+
+_MAX_LENGTH = 256
+
+
+def is_version(version: str) -> bool:
+    return len(version) <= _MAX_LENGTH and nodesemver.valid(version, False) is not None
+
+
+def is_range(text: str) -> bool:
+    return len(text) <= _MAX_LENGTH and nodesemver.valid_range(text, False) is not None
+
+
+def satisfies(version: str, text: str) -> bool:
+    if text.strip() == "*" and not is_version(version):
+        return True
+    return is_version(version) and is_range(text) and nodesemver.satisfies(version, text, False)
+
+
+def is_older(version: str, than: str) -> bool:
+    return is_version(version) and is_version(than) and nodesemver.lt(version, than, False)
+
+
+def tag_prefix(plugin: str) -> str:
+    return f"{plugin}--v"
+
+
+def newest_first(versions: Iterable[str], ranges: Iterable[str]) -> list[str]:
+    wanted = list(ranges)
+    fitting = (v for v in versions if is_version(v) and all(satisfies(v, r) for r in wanted))
+    return sorted(fitting, key=cmp_to_key(lambda a, b: nodesemver.compare(b, a, False)))

@@ -1,0 +1,89 @@
+"""What people type for a source, turned into a source object."""
+
+import re
+from collections.abc import Callable
+
+from marketplace.model import jsontext
+from marketplace.model.address import SCP, Address, is_git_address, parse_address
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import present
+from marketplace.model.sources import CATALOG_PATH, Source
+
+REPO = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?/[A-Za-z0-9._-]+"
+_FORMS = "Use owner/repo, a git or https URL, or a path that starts with ./, / or ~."
+
+
+def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
+    """`local_source` looks at the disk to tell a folder from a file."""
+    text = text.strip()
+    location, _, ref = text.partition("#")
+    if text.startswith("{"):
+        return Source.from_json(jsontext.parse(text, "The source", "invalid_source"))
+    if re.fullmatch(SCP, text) or re.match(r"(ssh|git\+ssh|ssh\+git|file)://", text):
+        if not is_git_address(location):
+            raise _invalid(f"'{text}' is not a source: its URL can't be read.")
+        return _git(location, ref)
+    if re.match("https?://", text, re.IGNORECASE):
+        scheme, _, rest = location.partition(":")
+        return _from_http(f"{scheme.lower()}:{rest}", ref)
+    if text in (".", "..") or re.match(r"\.\.?[/\\]|/|~|[A-Za-z]:[/\\]", text):
+        return local_source(text)
+    if "/" in text and ":" not in text and not text.startswith("@"):
+        if shorthand := re.fullmatch(rf"({REPO})(?:[#@](.+))?", text):
+            return Source(present(source="github", repo=shorthand[1], ref=shorthand[2]))
+        raise _invalid(f"'{text}' is not a valid GitHub owner/repo shorthand. {_FORMS}")
+    advice = _FORMS
+    if re.fullmatch(r"[\w.-]+:[^/].*/.*", text):
+        advice += " An ssh address needs its user, or Claude Code ignores it: user@host:path."
+    raise _invalid(f"Invalid marketplace source format: '{text}'. {advice}")
+
+
+def as_git(source: Source) -> Source:
+    """The repository that a URL may name when it serves no catalog, browser pages included."""
+    page = re.fullmatch(
+        r"(.+?)/(?:-/tree|src/branch|src/tag|src|tree)/([^?]+?)/?(\?.*)?", source.url
+    )
+    if page and source.address and len(source.address.segments) > 3:
+        return _git(page[1], source.fragment or page[2])
+    return _git(source.url.rstrip("/"), source.fragment)
+
+
+def _from_http(url: str, ref: str) -> Source:
+    address = parse_address(url)
+    if not address:
+        raise _invalid(f"'{url}' is not a source: its URL can't be read.")
+    if url.endswith(".git") or "/_git/" in url:
+        return _git(url, ref)
+    host, segments = address.host.removeprefix("www."), address.segments
+    if len(segments) >= 2:
+        if host == "github.com" and (repository := _from_github(url, address, ref)):
+            return repository
+        if host == "gitlab.com" and not (address.query or "-" in segments or segments[0] == "api"):
+            return _git(url.rstrip("/").removesuffix(".git") + ".git", ref)
+    return Source({"source": "url", "url": url}, fragment=ref or None)
+
+
+def _from_github(url: str, address: Address, ref: str) -> Source | None:
+    """None for a link to a download, which is a catalog's URL."""
+    scheme, _, authority, *_ = url.split("/")
+    owner, name, *page = address.segments
+    name, _, named_ref = name.partition("@")
+    if page[:1] in (["tree"], ["blob"], ["commit"]):
+        named_ref = "/".join(page[1:]).removesuffix(f"/{CATALOG_PATH}")
+    elif page[:2] == ["releases", "tag"]:
+        named_ref = "/".join(page[2:])
+    elif page:
+        return None
+    if ref == "readme" and "tab=" in address.query:
+        ref = ""
+    if ref and named_ref and ref != named_ref:
+        raise _invalid(f"'{url}#{ref}' names two refs: {named_ref} and {ref}.")
+    return _git(f"{scheme}//{authority}/{owner}/{name.removesuffix('.git')}.git", ref or named_ref)
+
+
+def _git(url: str, ref: str | None) -> Source:
+    return Source(present(source="git", url=url, ref=ref or None))
+
+
+def _invalid(message: str) -> MktError:
+    return MktError("invalid_source", message)
