@@ -1,0 +1,1 @@
+"""The files on disk, and the one transaction that changes them."""

@@ -1,0 +1,165 @@
+"""How to reverse each change: written before it starts, kept afterwards for `mkt undo`.
+
+mkt/pending.json             the change under way; moving it into its folder commits it
+mkt/history/ID/journal.json  a finished change, beside the files that it set aside
+<config>/.mkt-secrets/ID     the steps themselves, where any of them holds a secret
+"""
+
+import json
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from marketplace.model import clock
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import JsonObject
+from marketplace.model.steps import Move, RestoreKey, Step, WriteFile
+from marketplace.model.text import redact
+from marketplace.state import files
+from marketplace.state.places import Places
+
+VERSION = 1
+_KINDS: dict[str, Any] = {"restore": RestoreKey, "write": WriteFile, "move": Move}
+
+
+class Change(NamedTuple):
+    places: Places
+    id: str  # starts with the time in nanoseconds, so ids sort by age
+
+    @classmethod
+    def new(cls, places: Places) -> "Change":
+        # A clock that was set back must not reorder the history.
+        latest = max((change.nanoseconds for change in history(places)), default=0)
+        return cls(places, f"{max(time.time_ns(), latest + 1)}-{os.getpid()}")
+
+    @property
+    def nanoseconds(self) -> int:
+        return int(self.id.partition("-")[0])
+
+    @property
+    def folder(self) -> Path:
+        return self.places.own / "history" / self.id
+
+    @property
+    def journal(self) -> Path:
+        return self.folder / "journal.json"
+
+    @property
+    def secrets(self) -> Path:
+        return self.places.config / ".mkt-secrets" / self.id
+
+    @property
+    def is_expired(self) -> bool:
+        return time.time() - self.nanoseconds / 1e9 > clock.KEEP_SECONDS
+
+    def forget(self) -> None:
+        self.journal.unlink(missing_ok=True)
+        self.secrets.unlink(missing_ok=True)
+        files.temporary_twin(self.secrets).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.secrets.parent.rmdir()
+        files.remove(self.folder)
+
+
+class Journal(NamedTuple):
+    change: Change
+    header: JsonObject
+
+    @property
+    def command(self) -> str:
+        return str(self.header["command"])
+
+    @property
+    def is_ours(self) -> bool:
+        """False for a change by another configuration that shares this plugins root."""
+        places = self.change.places
+        moved = self.header["root"] != str(places.root)
+        return bool(moved or self.header["config"] == str(places.config))
+
+    def inverse(self) -> list[Step]:
+        rows = self.header.get("steps")
+        if rows is None:
+            config = self.change.places.config if self.is_ours else Path(self.header["config"])
+            rows = _read(config / ".mkt-secrets" / self.change.id)["steps"]
+        steps = []
+        for row in rows:
+            paths = {key: self._rebased(row[key]) for key in ("file", "target") if key in row}
+            fields = {key: value for key, value in row.items() if key != "kind"}
+            steps.append(_KINDS[row["kind"]](**(fields | paths)))
+        return steps
+
+    def _rebased(self, stored: str) -> Path:
+        """The configuration may have been moved or copied since."""
+        path, places = Path(stored), self.change.places
+        for old, new in (
+            (self.header["root"], places.root),
+            (self.header["config"], places.config),
+        ):
+            if self.is_ours and path.is_relative_to(old):
+                return new / path.relative_to(old)
+        return path
+
+
+def pending_path(places: Places) -> Path:
+    return places.own / "pending.json"
+
+
+def begin(change: Change, command: str, inverse: list[Step]) -> None:
+    places, kinds = change.places, {kind: name for name, kind in _KINDS.items()}
+    body = {"steps": [{"kind": kinds[type(step)], **step._asdict()} for step in inverse]}
+    header = {
+        "version": VERSION,
+        "id": change.id,
+        "command": command,
+        "time": clock.timestamp(),
+        "config": str(places.config),
+        "root": str(places.root),
+    }
+    text = json.dumps({"version": VERSION, **body}, default=str)
+    touches_secrets = any(step.file == places.credentials for step in inverse)
+    if touches_secrets or "headers" in text or redact(text) != text:
+        change.secrets.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files.write_text(change.secrets, text, private=True)
+        body = {}
+    files.write_text(pending_path(places), json.dumps(header | body, default=str), private=True)
+
+
+def commit(change: Change) -> None:
+    files.move(pending_path(change.places), change.journal)
+    files.sync_folder(change.places.own)
+
+
+def pending(places: Places) -> Journal | None:
+    if not pending_path(places).exists():
+        return None
+    header = _read(pending_path(places))
+    return Journal(Change(places, header["id"]), header)
+
+
+def history(places: Places) -> list[Change]:
+    """Newest first, including folders that only hold data which a rollback could not return."""
+    folder = places.own / "history"
+    names = os.listdir(folder) if folder.is_dir() else []
+    return [Change(places, n) for n in sorted(names, reverse=True) if n.partition("-")[0].isdigit()]
+
+
+def undoable(places: Places) -> list[Journal]:
+    finished = (c for c in history(places) if not c.is_expired and c.journal.exists())
+    journals = (Journal(change, _read(change.journal)) for change in finished)
+    return [journal for journal in journals if journal.is_ours]
+
+
+def _read(path: Path) -> JsonObject:
+    try:
+        data: JsonObject = json.loads(path.read_bytes())
+        version = int(data["version"])
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        message = f"The journal {path} is missing or damaged. `mkt clean --all` drops the history."
+        raise MktError("journal_unreadable", message) from None
+    if version > VERSION:
+        raise MktError(
+            "journal_unreadable", f"The journal {path} is from a newer mkt. Upgrade mkt."
+        )
+    return data

@@ -1,0 +1,162 @@
+"""Playing a plan through in memory, which yields the exact writes and the steps that undo them."""
+
+import json
+import os
+from collections.abc import Sequence
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from marketplace.model import jsontext
+from marketplace.model.errors import MktError
+from marketplace.model.jsonedit import JsonEditor, Snapshot
+from marketplace.model.jsontext import KeyPath, dotted
+from marketplace.model.steps import (
+    CopyKey,
+    DeleteKey,
+    KeyStep,
+    Move,
+    Place,
+    RestoreKey,
+    SetAside,
+    SetKey,
+    Step,
+    WriteFile,
+)
+from marketplace.state import files
+from marketplace.state.journal import Change
+from marketplace.state.records import Records
+
+# Claude Code rewrites these on its own, so a new value is not somebody's edit.
+_VOLATILE = ("lastUpdated", "entryDeclarations")
+
+
+class Rehearsal:
+    def __init__(self, change: Change, steps: Sequence[Step]) -> None:
+        self.arrivals: list[Move] = []  # from staging into the change's folder, before all else
+        self.operations: list[WriteFile | Move] = []
+        self.inverse: list[Step] = []
+        self.conflicts: list[str] = []  # steps that were left out, as their target has changed
+        self._change = change
+        self._texts: dict[Path, str | None] = {}
+        self._present: dict[Path, bool] = {}
+        self._slots = 0
+        for (file, by_key), group in groupby(steps, lambda s: (s.file, isinstance(s, KeyStep))):
+            if by_key:
+                self._edit(file, [step for step in group if isinstance(step, KeyStep)])
+                continue
+            for step in group:
+                if isinstance(step, WriteFile):
+                    self._write(step)
+                elif not isinstance(step, KeyStep):
+                    self._relocate(step)
+        self.inverse.reverse()
+
+    def _text(self, file: Path) -> str | None:
+        if file not in self._texts:
+            self._texts[file] = files.read_text(file)
+        return self._texts[file]
+
+    def _exists(self, path: Path) -> bool:
+        return self._present.get(path, os.path.lexists(path))
+
+    def _write(self, step: WriteFile) -> None:
+        current = self._text(step.file)
+        if current == step.text or (
+            step.optional and step.file.name == ".orphaned_at" and not step.file.parent.is_dir()
+        ):
+            return
+        if current == step.expected:
+            self.operations.append(WriteFile(step.file, step.text, current))
+            self.inverse.append(WriteFile(step.file, current, step.text, step.optional))
+            self._texts[step.file] = step.text
+        elif not step.optional:
+            self.conflicts.append(f"{step.file} has changed")
+
+    def _relocate(self, step: Place | SetAside | Move) -> None:
+        if isinstance(step, Move):
+            self._move(step)
+            return
+        if self._exists(step.file):
+            self._move(Move(step.file, self._slot(step.file)))
+        if isinstance(step, Place):
+            # Going by way of a slot lets a rollback tell whether the step had been reached.
+            slot = self._slot(step.file)
+            self.arrivals.append(Move(step.staged, slot))
+            self._present[slot] = True
+            self._move(Move(slot, step.file))
+
+    def _slot(self, path: Path) -> Path:
+        self._slots += 1
+        return self._change.folder / f"{self._slots}-{path.name[:100]}"
+
+    def _move(self, step: Move) -> None:
+        if self._exists(step.file) and not self._exists(step.target):
+            self.operations.append(step)
+            self.inverse.append(Move(step.target, step.file))
+            self._present |= {step.file: False, step.target: True}
+        elif self._exists(step.file):
+            self.conflicts.append(f"{step.target} is in the way of {step.file}")
+
+    def _edit(self, file: Path, steps: list[KeyStep]) -> None:
+        before = start = self._text(file)
+        if start is None or jsontext.is_blank(start):
+            places = self._change.places
+            start = Records.blank if file == places.records else "{}\n"
+            start = start.strip() if file == places.registry else start
+        try:
+            jsontext.parse_object(start, file, "error_validation")
+        except MktError as error:
+            self.conflicts.append(error.message)
+            return
+        editor, first = JsonEditor(start), len(self.inverse)
+        for step in steps:
+            self._edit_key(editor, step)
+        after = str(editor)
+        if after == start:
+            return
+        jsontext.parse_object(after, f"The new text of {file}", "error_validation")
+        if start != before:
+            self.inverse.insert(first, WriteFile(file, before, start, optional=True))
+        self.operations.append(WriteFile(file, after, before))
+        self._texts[file] = after
+
+    def _edit_key(self, editor: JsonEditor, step: KeyStep) -> None:
+        key = (*step.key[:-1], step.to) if isinstance(step, CopyKey) else step.key
+        if isinstance(step, RestoreKey) and not self._applies(editor, step):
+            return
+        if len(key) > 1 and not editor.holds_container(key[:-1]):
+            self._edit_key(editor, SetKey(step.file, key[:-1], {}))
+        snapshot = editor.snapshot(key)
+        match step:
+            case SetKey():
+                editor.set(key, step.value)
+            case CopyKey():
+                editor.copy(step.key, step.to)
+            case DeleteKey():
+                editor.delete(key)
+            case RestoreKey():
+                editor.restore(key, Snapshot(step.members, step.closing))
+        self.inverse.append(RestoreKey(step.file, key, editor.get(key), *snapshot))
+
+    def _applies(self, editor: JsonEditor, step: RestoreKey) -> bool:
+        current = _meaning(step.key, editor.get(step.key))
+        # A missing section can be made again; a missing entry cannot be restored in part.
+        in_section = len(step.key) == 2 and step.file != self._change.places.registry
+        reachable = editor.holds_container(step.key[:-1]) or (in_section and step.members)
+        if reachable and current == _meaning(step.key, step.expected):
+            return True
+        already_so = current == _meaning(step.key, step.members[-1][2] if step.members else None)
+        section_in_use = len(step.key) == 1 and step.expected == "{}"
+        if not already_so and not section_in_use:
+            self.conflicts.append(f'"{dotted(step.key)}" in {step.file} has changed')
+        return False
+
+
+def _meaning(key: KeyPath, text: str | None) -> str | None:
+    def lasting(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name not in _VOLATILE}
+
+    if text is None or key[-1] in _VOLATILE:
+        return text and ""
+    return jsontext.canonical(json.loads(text, object_hook=lasting))
