@@ -1,0 +1,1 @@
+"""A source in, a staged folder out."""

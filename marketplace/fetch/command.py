@@ -1,0 +1,75 @@
+"""Commands that a catalog or settings name. The caller has the user's consent."""
+
+import json
+import os
+import re
+import sys
+from pathlib import Path
+
+from marketplace.fetch import process
+from marketplace.fetch.folders import Copy, looks_like_plugin
+from marketplace.model import jsontext
+from marketplace.model.entries import command_problem
+from marketplace.model.errors import MktError
+
+MAX_BYTES = 256 << 20
+MAX_ENTRIES = 20_000
+_HELPER_SECONDS = 10
+_CREDENTIAL_NAME = "(?i)token|secret|password|passwd|credential|key|auth|cookie"
+
+
+def produce(command: str, timeout: float) -> Path:
+    """The plugin folder that a `command` source prints."""
+    done = process.run(command, cwd=Path.home(), timeout=timeout)
+    lines = done.output.strip().splitlines()
+    if not done.ok:
+        raise _failed(command, f"failed: {done.errors.strip()[-300:] or 'no message'}")
+    if len(lines) != 1 or not os.path.isabs(lines[0]) or lines[0].startswith(("//", "\\\\")):
+        raise _failed(command, "must print one absolute, local path")
+    folder = Path(os.path.realpath(lines[0]))
+    if Path.cwd().is_relative_to(folder):
+        raise _failed(command, "printed the working directory or a parent of it")
+    if not looks_like_plugin(folder):
+        raise _failed(command, f"printed {folder}, which holds no plugin")
+    return folder
+
+
+def link_plugin(source: Path, target: Path) -> Copy:
+    """Link mode: one absolute link for each entry at the top of the folder."""
+    if sys.platform == "win32":
+        raise MktError("error_unknown", "Link mode does not work on Windows.")
+    import hashlib
+
+    target.mkdir()
+    files = {}
+    for entry in source.iterdir():
+        if not Path(os.path.realpath(entry)).is_relative_to(source):
+            raise MktError("error_unknown", f"The link {entry} leads out of the plugin.")
+        if entry.name not in (".git", ".in_use", ".orphaned_at", ".claude-plugin-link"):
+            (target / entry.name).symlink_to(entry)
+            files[entry.name] = f"link:{entry}"
+    marker = json.dumps({"target": str(source)}).encode()
+    (target / ".claude-plugin-link").write_bytes(marker)
+    files[".claude-plugin-link"] = f"file:{hashlib.sha256(marker).hexdigest()}"
+    return Copy(target, files, [])
+
+
+def helper_headers(
+    command: str, config: Path, variables: dict[str, str], *, trusted: bool
+) -> dict[str, str]:
+    """What a `headersHelper` prints. One that the user did not write sees no credentials."""
+    if problem := command_problem(command):
+        raise MktError("error_validation", f"Its headersHelper is invalid: {problem}.")
+    env = {k: v for k, v in os.environ.items() if trusted or not re.search(_CREDENTIAL_NAME, k)}
+    folder = config if config.is_dir() else Path.home()
+    done = process.run(command, cwd=folder, timeout=_HELPER_SECONDS, env=env | variables)
+    if not done.ok:  # what it printed may hold a secret, so it is not repeated
+        raise _failed(command, "failed")
+    headers = jsontext.parse_object(done.output, f"The output of `{command}`", "error_unknown")
+    if not all(isinstance(value, str) for value in headers.values()):
+        raise _failed(command, "must print a JSON object of strings")
+    return headers
+
+
+def _failed(command: str, cause: str) -> MktError:
+    return MktError("error_unknown", f"The command `{command}` {cause}.", commandFailed=True)

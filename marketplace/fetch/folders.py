@@ -1,0 +1,130 @@
+"""Copying a plugin's folder so that the copy stands on its own, as Claude Code copies it."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+from marketplace.fetch.workspace import parallel
+from marketplace.model.content import MARKERS, Files, fingerprint
+from marketplace.model.errors import MktError, raise_all
+from marketplace.model.text import human_size
+
+MAX_ENTRIES = 200_000
+MAX_BYTES = 2 << 30
+_MAX_DEPTH = 100
+_FILES_PER_THREAD = 200
+_BINARY = getattr(os, "O_BINARY", 0)
+_PLUGIN_CONTENT = (
+    ".claude-plugin", "SKILL.md", "skills", "commands", "agents", "hooks", ".mcp.json",
+    ".lsp.json", "monitors", "bin", "workflows", "output-styles", "themes",
+)  # fmt: skip
+
+
+class Copy(NamedTuple):
+    folder: Path
+    files: Files
+    dropped_links: list[str]
+
+
+def looks_like_plugin(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in _PLUGIN_CONTENT)
+
+
+def copy_plugin(
+    source: Path, boundary: Path, target: Path, limits: tuple[int, int] = (MAX_ENTRIES, MAX_BYTES)
+) -> Copy:
+    """Links within the plugin stay links. Those to elsewhere in `boundary` become copies."""
+    listing = _Listing(os.path.realpath(boundary), *limits)
+    real = os.path.realpath(source)
+    listing.add_folder(real, "", (real,))
+    if not listing.regular and not listing.links:
+        raise MktError("error_unknown", "Its folder is empty.")
+    for folder in listing.folders:
+        os.mkdir(f"{target}/{folder}")
+    for path, destination in listing.links.items():
+        os.symlink(destination, f"{target}/{path}")
+    files = {path: f"link:{destination}" for path, destination in listing.links.items()}
+
+    def copy_share(share: list[tuple[str, str, int]]) -> None:
+        for path, origin, mode in share:
+            files[path] = _copy_file(origin, f"{target}/{path}", mode)
+
+    count = min(os.cpu_count() or 1, 1 + len(listing.regular) // _FILES_PER_THREAD)
+    size = -(-len(listing.regular) // count)
+    shares = [listing.regular[n * size : (n + 1) * size] for n in range(count)]
+    raise_all([error for error in parallel(copy_share, shares) if error])
+    return Copy(target, files, listing.dropped)
+
+
+class _Listing:
+    def __init__(self, boundary: str, max_entries: int, max_bytes: int) -> None:
+        self.folders: list[str] = []
+        self.regular: list[tuple[str, str, int]] = []
+        self.links: dict[str, str] = {}
+        self.dropped: list[str] = []
+        self._boundary = boundary
+        self._limits = max_entries, max_bytes
+        self._bytes = 0
+
+    def add_folder(self, folder: str, prefix: str, roots: tuple[str, ...]) -> None:
+        """`roots` are the plugin's folder, and each linked folder that led here."""
+        if prefix.count("/") > _MAX_DEPTH:
+            raise MktError("error_validation", f"Its folders nest more than {_MAX_DEPTH} deep.")
+        self.folders.append(prefix)
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                path = prefix + entry.name
+                if entry.name == ".git" or path in MARKERS:
+                    continue
+                if entry.is_symlink():
+                    self._add_link(entry.path, path, roots)
+                elif entry.is_dir():
+                    self.add_folder(entry.path, f"{path}/", roots)
+                elif entry.is_file():
+                    self._add_file(entry.path, path)
+                self._check_limits()
+
+    def _add_file(self, origin: str, path: str) -> None:
+        status = os.stat(origin)
+        self._bytes += status.st_size
+        self.regular.append((path, origin, status.st_mode))
+
+    def _add_link(self, link: str, path: str, roots: tuple[str, ...]) -> None:
+        real = Path(os.path.realpath(link))
+        inside = real.is_relative_to(self._boundary)
+        if not inside or ".git" in real.relative_to(self._boundary).parts:
+            self.dropped.append(path)
+        elif real.is_relative_to(roots[-1]):
+            self.links[path] = os.path.relpath(real, os.path.dirname(link))
+        elif real.is_file():
+            self._add_file(str(real), path)
+        elif real.is_dir() and not any(Path(root).is_relative_to(real) for root in roots):
+            self.add_folder(str(real), f"{path}/", (*roots, str(real)))
+        else:
+            self.dropped.append(path)
+
+    def _check_limits(self) -> None:
+        max_entries, max_bytes = self._limits
+        entries = len(self.folders) + len(self.regular) + len(self.links)
+        if entries > max_entries or self._bytes > max_bytes:
+            limits = f"{max_entries:,} entries or {human_size(max_bytes)}"
+            raise MktError("error_validation", f"It is larger than the limit of {limits}.")
+
+
+def _copy_file(origin: str, target: str, mode: int) -> str:
+    import hashlib
+
+    digest, permissions = hashlib.sha256(), 0o777 if mode & 0o100 else 0o666
+    reading = os.open(origin, os.O_RDONLY | _BINARY)
+    try:
+        writing = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, permissions)
+        try:
+            while chunk := os.read(reading, 1 << 17):
+                digest.update(chunk)
+                while chunk:
+                    chunk = chunk[os.write(writing, chunk) :]
+        finally:
+            os.close(writing)
+    finally:
+        os.close(reading)
+    return fingerprint(digest.hexdigest(), mode)

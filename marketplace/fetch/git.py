@@ -1,0 +1,198 @@
+"""Git repositories, fetched into a store that holds one immutable folder for each commit."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from marketplace.fetch import process
+from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
+from marketplace.fetch.workspace import Workspace, remove_tree, short_hash
+from marketplace.model.address import parse_address, split_login
+from marketplace.model.errors import MktError
+from marketplace.model.text import redact
+
+R = TypeVar("R")
+
+
+class Checkout(NamedTuple):
+    folder: Path
+    objects: Path  # its entry in the store
+
+    @property
+    def commit(self) -> str:
+        return self.objects.stem
+
+
+def is_commit(ref: str | None) -> bool:
+    return bool(ref and re.fullmatch("[0-9a-f]{40}", ref))
+
+
+class Repository:
+    def __init__(self, workspace: Workspace, url: str, *, shorthand: bool = False) -> None:
+        """`shorthand` marks an owner/repo, which may also be reached over ssh."""
+        self.workspace = workspace
+        self.url, self._login = split_login(url)
+        self._shorthand = shorthand
+        self._home = workspace.store / "git" / short_hash(self.url.removesuffix(".git"))
+
+    def __str__(self) -> str:
+        return redact(self.url)
+
+    def tip(self, ref: str | None) -> str:
+        """The commit that a ref names now; offline, the one that it named last."""
+        if ref and is_commit(ref):
+            return ref
+        if self.workspace.offline and self._memo(ref).exists():
+            return self._memo(ref).read_text()
+        names = _full_names(ref)
+        refs = self._refs(tuple(names))
+        if not (commit := next((refs[name] for name in names if name in refs), None)):
+            raise GitError("no-ref", Route(self.url), ref or "HEAD")
+        return commit
+
+    def tags(self, prefix: str) -> dict[str, str]:
+        """The commit of each tag, by what follows `prefix` in its name."""
+        start = f"refs/tags/{prefix}"
+        refs = self._refs(("refs/tags/*",))
+        return {n.removeprefix(start): commit for n, commit in refs.items() if n.startswith(start)}
+
+    def check_out(self, ref: str | None, folders: Sequence[str] = ()) -> Checkout:
+        """A new folder with all of a ref's files, or with those of `folders`."""
+        folders = [] if "." in folders else folders
+        filtered = bool(folders) and self._transport.can_filter
+        fetch = partial(self._objects, ref, filtered)
+        objects = self.workspace.once(("objects", self.url, ref, filtered), fetch)
+        try:
+            return self._write(objects, folders)
+        except GitError as error:
+            if error.cause != "other" or self.workspace.offline:
+                raise
+            remove_tree(objects)  # the store is only a cache, and this entry may be damaged
+            return self._write(self._fetch(objects.stem, filtered), folders)
+
+    def sibling(self, url: str) -> "Repository":
+        """Another repository, which shares a typed password only on the same server."""
+        other = Repository(self.workspace, url)
+        if not other._login and other.url.split("/")[:3] == self.url.split("/")[:3]:
+            other._login = self._login
+        return other
+
+    def require_same_owner(self, commit: str) -> None:
+        """A github.com name can pass to a stranger, whose repository lacks our commit."""
+        address = parse_address(self._transport.rewritten(self.url))
+        if self.workspace.offline or not address or address.folded_host != "github.com":
+            return
+        try:
+            self._fetch(commit, self._transport.can_filter)
+        except GitError as error:
+            if error.cause != "no-ref":
+                raise
+            raise MktError(
+                "error_unknown",
+                f"{self} no longer has commit {commit[:12]}: this GitHub address may belong to "
+                "somebody else now. If you trust it, run `mkt marketplace set-source`.",
+                reason="takeover",
+            ) from None
+
+    @property
+    def _transport(self) -> Transport:
+        def choose() -> Transport:
+            if program := process.which("git"):
+                from marketplace.fetch.git_program import GitProgram
+
+                return GitProgram(program, self.workspace)
+            from marketplace.fetch.git_library import GitLibrary
+
+            return GitLibrary(self.workspace)
+
+        return self.workspace.once("transport", choose)
+
+    def _refs(self, names: tuple[str, ...]) -> dict[str, str]:
+        ask = partial(self._reach, lambda route: self._transport.refs(route, names))
+        return self.workspace.once(("refs", self.url, names), ask)
+
+    def _memo(self, ref: str | None) -> Path:
+        return self._home / f"{short_hash(ref or 'HEAD')}.ref"
+
+    def _stored(self, commit: str, filtered: bool) -> Path | None:
+        entries = [self._home / commit, *[self._home / f"{commit}.filtered"] * filtered]
+        return next((entry for entry in entries if entry.is_dir()), None)
+
+    def _objects(self, ref: str | None, filtered: bool) -> Path:
+        # Asking first pays only where the answer may be a commit that the store has.
+        asked = self.workspace.knows(("refs", self.url, tuple(_full_names(ref))))
+        commit = self.tip(ref) if is_commit(ref) or asked or self._memo(ref).exists() else None
+        objects = (commit and self._stored(commit, filtered)) or self._fetch(ref, filtered)
+        if not is_commit(ref) and not self.workspace.offline:
+            self.workspace.publish(self.workspace.new_file(objects.stem), self._memo(ref))
+        return objects
+
+    def _fetch(self, ref: str | None, filtered: bool) -> Path:
+        def fetch(want: str, route: Route) -> Path:
+            git_dir = make_git_dir(self.workspace.new_path())
+            commit = self._transport.fetch(route, want, git_dir, filtered=filtered)
+            entry = self._home / f"{commit}{'.filtered' * filtered}"
+            return self.workspace.publish(git_dir / "objects", entry)
+
+        *likelier, last = _full_names(ref)
+        for want in likelier:
+            try:
+                return self._reach(partial(fetch, want))
+            except GitError as error:
+                if error.cause != "no-ref":
+                    raise
+        return self._reach(partial(fetch, last))
+
+    def _write(self, objects: Path, folders: Sequence[str]) -> Checkout:
+        def write(route: Route | None) -> Checkout:
+            target = self.workspace.new_folder()
+            self._transport.check_out(route, objects, objects.stem, target, folders)
+            return Checkout(target, objects)
+
+        if not objects.suffix:
+            return write(None)
+        try:
+            return write(None) if self.workspace.offline else self._reach(write)
+        except GitError:
+            with self.workspace.fetching(str(self)):
+                raise
+
+    def _reach(self, request: Callable[[Route], R]) -> R:
+        """Try each route in turn. The first one's failure is the one to report."""
+        failures = []
+        with self.workspace.fetching(str(self)):
+            for route in self._routes():
+                try:
+                    return request(route)
+                except GitError as error:
+                    if error.cause in ("no-ref", "timeout", "other"):
+                        raise (
+                            failures[0] if failures and error.cause != "no-ref" else error
+                        ) from None
+                    failures.append(error)
+        raise failures[0]
+
+    def _routes(self) -> list[Route]:
+        routes = [Route(self.url, self._login)]
+        address = parse_address(self.url)
+        if address and address.origin == ("https", "github.com", None):
+            if token := os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN"):
+                routes.append(Route(self.url, ("x-access-token", token)))
+            if self._shorthand and os.environ.get("CLAUDE_CODE_PLUGIN_PREFER_HTTPS", "0") in (
+                "",
+                "0",
+            ):
+                routes.append(Route(f"git@github.com:{address.repository_path}.git"))
+        return routes
+
+
+def _full_names(ref: str | None) -> list[str]:
+    """A branch wins over a tag of the same name, as in `git clone --branch`."""
+    if ref and re.search(r"[\x00-\x20\x7f~^:?*[\\]|\.\.", ref):
+        raise MktError("error_not_found", f'"{ref}" is not the name of a branch, tag or commit.')
+    if not ref or ref == "HEAD" or is_commit(ref) or ref.startswith("refs/"):
+        return [ref or "HEAD"]
+    return [f"refs/heads/{ref}", f"refs/tags/{ref}"]

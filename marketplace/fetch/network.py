@@ -1,0 +1,42 @@
+"""The trust and patience that downloads and both git transports share."""
+
+import os
+from pathlib import Path
+
+from marketplace.fetch.workspace import Workspace
+
+_CERTIFICATE_VARIABLES = (
+    "GIT_SSL_CAINFO", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
+)  # fmt: skip
+SILENCE_SECONDS = 30
+
+
+def time_limit() -> float:
+    setting = os.environ.get("CLAUDE_CODE_PLUGIN_GIT_TIMEOUT_MS", "")
+    return int(setting) / 1000 if setting.isdecimal() and int(setting) else 120
+
+
+def silence_limit() -> float:
+    return min(time_limit(), SILENCE_SECONDS)
+
+
+def named_certificates() -> list[str]:
+    paths = dict.fromkeys(os.environ.get(name, "") for name in _CERTIFICATE_VARIABLES)
+    return [path for path in paths if os.path.isfile(path)]
+
+
+def certificate_bundle(workspace: Workspace) -> str:
+    """The system's roots, and those that any of the usual variables names."""
+
+    def build() -> str:
+        import ssl
+
+        import certifi
+
+        roots = ssl.get_default_verify_paths().cafile or certifi.where()
+        bundle = workspace.new_path()
+        paths = dict.fromkeys([roots, *named_certificates()])
+        bundle.write_bytes(b"\n".join(Path(path).read_bytes() for path in paths))
+        return str(bundle)
+
+    return workspace.once("certificates", build)

@@ -1,0 +1,93 @@
+"""The user's own npm, which knows their registry. No package's scripts ever run."""
+
+import re
+from pathlib import Path
+
+from marketplace.fetch import http, network, process
+from marketplace.fetch.workspace import Workspace
+from marketplace.model import jsontext
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.text import redact
+
+_QUIET = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
+_NPM_LOCKS = ("npm-shrinkwrap.json", "package-lock.json")
+_OTHER_LOCKS = ("bun.lockb", "yarn.lock", "pnpm-lock.yaml")
+_INSTALL_SECONDS = 60
+
+
+def pack(
+    workspace: Workspace, package: str, version: str, registry: str | None
+) -> tuple[Path, str]:
+    """The tarball, in the store, and the version that it is."""
+    with workspace.fetching(f"npm:{package}"):
+        folder = workspace.new_folder()
+        options = [f"--registry={registry}"] if registry else []
+        words = ["pack", "--json", "--prefer-online", *options, "--", f"{package}@{version}"]
+        output = _npm(words, folder, network.time_limit())
+    described = jsontext.parse(output, "npm's answer", "error_unknown")
+    packed = described[0] if isinstance(described, list) else described[package]
+    return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
+
+
+def install_packages(workspace: Workspace, plugin: Path) -> str | None:
+    """Install a plugin's Node packages from its lockfile. Returns why not, if it has to."""
+    locks = [name for name in ("bun.lock", *_NPM_LOCKS, *_OTHER_LOCKS) if (plugin / name).is_file()]
+    if not locks or not (plugin / "package.json").is_file() or (plugin / "node_modules").exists():
+        return None
+    try:
+        package = _read(plugin / "package.json")
+        if not package.get("dependencies") and not package.get("optionalDependencies"):
+            return None
+        lock = next((name for name in locks if name in _NPM_LOCKS), None)
+        if not lock:
+            return f"it has only {locks[0]}, and mkt installs from npm's lockfile"
+        if problem := _lock_problem(package, _read(plugin / lock)):
+            return problem
+        # A folder of its own keeps the plugin's .npmrc from choosing programs or registries.
+        folder = workspace.new_folder()
+        for name in ("package.json", lock):
+            (folder / name).write_bytes((plugin / name).read_bytes())
+        words = ["ci", "--omit=dev", "--offline" if workspace.offline else "--prefer-offline"]
+        _npm(words, folder, _INSTALL_SECONDS)
+    except MktError as error:
+        return error.message.rstrip(".")
+    if (folder / "node_modules").is_dir():
+        (folder / "node_modules").rename(plugin / "node_modules")
+    return None
+
+
+def _lock_problem(package: JsonObject, lock: JsonObject) -> str | None:
+    if lock.get("lockfileVersion") not in (2, 3):
+        return "its lockfileVersion is not 2 or 3"
+    if refused := [
+        key for key in ("overrides", "workspaces", "patchedDependencies") if key in package
+    ]:
+        return f'its package.json has "{refused[0]}"'
+    # npm builds a git dependency by running its scripts, whatever it is told.
+    for name, locked in as_object(lock.get("packages")).items():
+        address = str(as_object(locked).get("resolved", "https://"))
+        inside = name.startswith("node_modules/") and ".." not in name.split("/")
+        plain = address.startswith("https://") and not re.search(r"#|\.git$", address)
+        if name and not (inside and plain and not as_object(locked).get("link")):
+            return f"{name} does not come from an https registry"
+    return None
+
+
+def _read(path: Path) -> JsonObject:
+    text = jsontext.decode(path.read_bytes(), path.name, "error_validation")
+    return jsontext.parse_object(text, path.name, "error_validation")
+
+
+def _npm(words: list[str], folder: Path, timeout: float) -> str:
+    if not (program := process.which("npm")):
+        raise MktError("error_unknown", "npm is not on PATH.")
+    # npm's own retries wait a minute and more for a registry that is gone.
+    settings = [f"--prefix={folder}", "--fetch-retries=0", "--git=false", *_QUIET]
+    done = process.run([program, *settings, *words], cwd=folder, timeout=timeout)
+    if done.ok:
+        return done.output
+    lines = [re.sub("^npm (error|ERR!) ", "", line) for line in done.errors.splitlines()]
+    said = " ".join([line for line in lines if line and not line.startswith("npm ")][:3])
+    code = "error_not_found" if re.search("E404|ETARGET", said) else "error_network"
+    raise MktError(code, redact(f"npm failed: {said}"))

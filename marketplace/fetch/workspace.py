@@ -1,0 +1,135 @@
+"""One run's scratch space, its memory of what it has fetched, and its threads."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from marketplace.fetch import process
+from marketplace.model.errors import MktError, from_os_error
+
+T = TypeVar("T")
+R = TypeVar("R")
+_THREADS = 16
+
+
+class Workspace:
+    def __init__(self, staging: Path, store: Path, *, offline: bool = False) -> None:
+        self.store = store
+        self.offline = offline
+        self.on_progress: Callable[[str, bool], None] = lambda label, done: None
+        self._folder = staging / f"{os.getpid()}-{time.time_ns()}"
+        self._numbers = count()
+        self._guards: dict[Hashable, threading.Lock] = {}
+        self._results: dict[Hashable, Any] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        process.stop_all()
+        if self._folder.exists():
+            remove_tree(self._folder)
+
+    def new_path(self) -> Path:
+        self._folder.parent.mkdir(parents=True, exist_ok=True)
+        self._folder.mkdir(mode=0o700, exist_ok=True)
+        return self._folder / str(next(self._numbers))
+
+    def new_folder(self) -> Path:
+        path = self.new_path()
+        path.mkdir()
+        return path
+
+    def new_file(self, text: str) -> Path:
+        path = self.new_path()
+        path.write_bytes(text.encode(errors="backslashreplace"))
+        return path
+
+    def once(self, key: Hashable, work: Callable[[], R]) -> R:
+        """Do a piece of work once in a run, however many threads or plans ask for it."""
+        with self._guards.setdefault(key, threading.Lock()):
+            if key not in self._results:
+                self._results[key] = attempt(work)
+        result: R | MktError = self._results[key]
+        if isinstance(result, MktError):
+            raise result
+        return result
+
+    def knows(self, key: Hashable) -> bool:
+        return key in self._results
+
+    @contextmanager
+    def fetching(self, label: str) -> Iterator[None]:
+        if self.offline:
+            raise MktError("offline", f"{label} is not on this machine, and --offline was given.")
+        self.on_progress(label, False)
+        try:
+            yield
+        finally:
+            self.on_progress(label, True)
+
+    def publish(self, staged: Path, entry: Path) -> Path:
+        """Move something into the store. Entries arrive whole, so the store needs no lock."""
+        import shutil
+
+        entry.parent.mkdir(parents=True, exist_ok=True)
+        arriving = entry.with_name(f"{self._folder.name}-{next(self._numbers)}.tmp")
+        try:
+            shutil.move(staged, arriving)
+            os.replace(arriving, entry)
+        except OSError:
+            remove_tree(arriving)
+            if not entry.exists():  # else another run was first, with the same content
+                raise
+        return entry
+
+
+def remove_tree(path: Path) -> None:
+    import shutil
+
+    shutil.rmtree(path, ignore_errors=True)
+
+
+def short_hash(text: str, length: int = 24) -> str:
+    import hashlib
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
+
+
+def attempt(work: Callable[[], R]) -> R | MktError:
+    try:
+        return work()
+    except MktError as error:
+        return error
+    except OSError as error:
+        return from_os_error(error)
+
+
+def parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R | MktError]:
+    """Each item's result or failure, in order. The threads are daemons, so Ctrl-C is prompt."""
+    jobs = [partial(work, item) for item in items]
+    waiting, results = iter(list(enumerate(jobs))), dict[int, R | MktError]()
+    crashes: list[Exception] = []
+
+    def drain() -> None:
+        try:
+            for position, job in waiting:
+                results[position] = attempt(job)
+        except Exception as crash:
+            crashes.append(crash)
+
+    threads = [threading.Thread(target=drain, daemon=True) for _ in jobs[1:_THREADS]]
+    for thread in threads:
+        thread.start()
+    drain()
+    for thread in threads:
+        thread.join()
+    if crashes:
+        raise crashes[0]
+    return [results[position] for position in range(len(jobs))]
