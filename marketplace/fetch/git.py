@@ -30,11 +30,23 @@ def is_commit(ref: str | None) -> bool:
     return bool(ref and re.fullmatch("[0-9a-f]{40}", ref))
 
 
+def remember_login(workspace: Workspace, url: str) -> None:
+    """A typed password serves the whole run, for repositories on that same server."""
+    bare, login = split_login(url)
+    if login:
+        workspace.logins[_origin(bare)] = login
+
+
+def _origin(url: str) -> str:
+    return "/".join(url.split("/")[:3])
+
+
 class Repository:
     def __init__(self, workspace: Workspace, url: str, *, shorthand: bool = False) -> None:
         """`shorthand` marks an owner/repo, which may also be reached over ssh."""
         self.workspace = workspace
-        self.url, self._login = split_login(url)
+        self.url, login = split_login(url)
+        self._login = login or workspace.logins.get(_origin(self.url))
         self._shorthand = shorthand
         self._home = workspace.store / "git" / short_hash(self.url.removesuffix(".git"))
 
@@ -73,20 +85,14 @@ class Repository:
             remove_tree(objects)  # the store is only a cache, and this entry may be damaged
             return self._write(self._fetch(objects.stem, filtered), folders)
 
-    def sibling(self, url: str) -> "Repository":
-        """Another repository, which shares a typed password only on the same server."""
-        other = Repository(self.workspace, url)
-        if not other._login and other.url.split("/")[:3] == self.url.split("/")[:3]:
-            other._login = self._login
-        return other
-
     def require_same_owner(self, commit: str) -> None:
         """A github.com name can pass to a stranger, whose repository lacks our commit."""
         address = parse_address(self._transport.rewritten(self.url))
         if self.workspace.offline or not address or address.folded_host != "github.com":
             return
         try:
-            self._fetch(commit, self._transport.can_filter)
+            probe = partial(self._fetch, commit, self._transport.can_filter)
+            self.workspace.once(("owner", self.url, commit), probe)
         except GitError as error:
             if error.cause != "no-ref":
                 raise
@@ -162,7 +168,7 @@ class Repository:
 
     def _reach(self, request: Callable[[Route], R]) -> R:
         """Try each route in turn. The first one's failure is the one to report."""
-        failures = []
+        failures: list[GitError] = []
         with self.workspace.fetching(str(self)):
             for route in self._routes():
                 try:

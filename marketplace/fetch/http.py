@@ -43,7 +43,7 @@ def download(
         deadline, file = time.monotonic() + network.time_limit(), workspace.new_path()
         try:
             with _follow(workspace, url, headers, url_problem) as response, file.open("wb") as out:
-                # read1 returns what has arrived, so a server that drips cannot outlast the deadline.
+                # read1 returns what has arrived, so a dripping server meets the deadline too.
                 while chunk := response.raw.read1(1 << 16, decode_content=True):
                     out.write(chunk)
                     if out.tell() > limit:

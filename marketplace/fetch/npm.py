@@ -12,7 +12,7 @@ from marketplace.model.text import redact
 
 _QUIET = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
 _NPM_LOCKS = ("npm-shrinkwrap.json", "package-lock.json")
-_OTHER_LOCKS = ("bun.lockb", "yarn.lock", "pnpm-lock.yaml")
+_OTHER_LOCKS = ("bun.lock", "bun.lockb", "yarn.lock", "pnpm-lock.yaml")
 _INSTALL_SECONDS = 60
 
 
@@ -30,31 +30,25 @@ def pack(
     return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
 
 
-def install_packages(workspace: Workspace, plugin: Path) -> str | None:
-    """Install a plugin's Node packages from its lockfile. Returns why not, if it has to."""
-    locks = [name for name in ("bun.lock", *_NPM_LOCKS, *_OTHER_LOCKS) if (plugin / name).is_file()]
-    if not locks or not (plugin / "package.json").is_file() or (plugin / "node_modules").exists():
+def install_packages(workspace: Workspace, plugin: Path) -> Path | None:
+    """A staged node_modules from the plugin's lockfile, or None if it needs none."""
+    locks = [name for name in (*_NPM_LOCKS, *_OTHER_LOCKS) if (plugin / name).is_file()]
+    if not locks:
         return None
-    try:
-        package = _read(plugin / "package.json")
-        if not package.get("dependencies") and not package.get("optionalDependencies"):
-            return None
-        lock = next((name for name in locks if name in _NPM_LOCKS), None)
-        if not lock:
-            return f"it has only {locks[0]}, and mkt installs from npm's lockfile"
-        if problem := _lock_problem(package, _read(plugin / lock)):
-            return problem
-        # A folder of its own keeps the plugin's .npmrc from choosing programs or registries.
-        folder = workspace.new_folder()
-        for name in ("package.json", lock):
-            (folder / name).write_bytes((plugin / name).read_bytes())
-        words = ["ci", "--omit=dev", "--offline" if workspace.offline else "--prefer-offline"]
-        _npm(words, folder, _INSTALL_SECONDS)
-    except MktError as error:
-        return error.message.rstrip(".")
-    if (folder / "node_modules").is_dir():
-        (folder / "node_modules").rename(plugin / "node_modules")
-    return None
+    package, lock = _read(plugin / "package.json"), locks[0]
+    if not package.get("dependencies") and not package.get("optionalDependencies"):
+        return None
+    if lock not in _NPM_LOCKS:
+        raise MktError("error_validation", f"It has only {lock}; mkt installs from npm's lockfile.")
+    if problem := _lock_problem(package, _read(plugin / lock)):
+        raise MktError("error_validation", f"Its lockfile is refused: {problem}.")
+    # A folder of its own keeps the plugin's .npmrc from choosing programs or registries.
+    folder = workspace.new_folder()
+    for name in ("package.json", lock):
+        (folder / name).write_bytes((plugin / name).read_bytes())
+    words = ["ci", "--omit=dev", "--offline" if workspace.offline else "--prefer-offline"]
+    _npm(words, folder, _INSTALL_SECONDS)
+    return folder / "node_modules" if (folder / "node_modules").is_dir() else None
 
 
 def _lock_problem(package: JsonObject, lock: JsonObject) -> str | None:

@@ -23,20 +23,22 @@ def fill(
     """Fill those that lie in one of `folders`, or hold one."""
     if not (checkout.folder / ".gitmodules").is_file():
         return
-    for path, declared_url, commit in _listed(repository, checkout):
-        inner = [posixpath.relpath(f, path) for f in folders if f.startswith(f"{path}/")]
-        whole = any(f == "." or f"{path}/".startswith(f"{f}/") for f in folders)
-        if not inner and not whole:
+    listed = repository.workspace.once(checkout, lambda: list(_listed(repository, checkout)))
+    for path, declared_url, commit in listed:
+        needed = any(
+            f == "." or f"{path}/".startswith(f"{f}/") or f.startswith(f"{path}/") for f in folders
+        )
+        place = checkout.folder / path
+        if not needed or (place.is_dir() and any(place.iterdir())):
             continue
         url = _absolute(repository.url, declared_url)
         reads_this_machine = url.startswith("file:") and not repository.url.startswith("file:")
         if not is_git_address(url) or reads_this_machine or depth >= _MAX_DEPTH:
             raise MktError("error_validation", f"The submodule {path} cannot come from {url}.")
         check_policy(url, None)
-        module = repository.sibling(url)
+        module = Repository(repository.workspace, url)
         content = module.check_out(commit)
-        fill(module, content, ["."] if whole else inner, check_policy, depth + 1)
-        place = checkout.folder / path
+        fill(module, content, ["."], check_policy, depth + 1)
         place.parent.mkdir(parents=True, exist_ok=True)
         if place.exists():
             place.rmdir()

@@ -23,6 +23,7 @@ class Workspace:
         self.store = store
         self.offline = offline
         self.on_progress: Callable[[str, bool], None] = lambda label, done: None
+        self.logins: dict[str, tuple[str, str]] = {}
         self._folder = staging / f"{os.getpid()}-{time.time_ns()}"
         self._numbers = count()
         self._guards: dict[Hashable, threading.Lock] = {}

@@ -1,5 +1,6 @@
 """A marketplace.json. Entries are judged one by one, so a bad one fails only itself."""
 
+import json
 from typing import Any
 
 from marketplace.model.errors import MktError, did_you_mean
@@ -64,6 +65,10 @@ class Catalog:
         for entry in data["plugins"]:
             if name := as_text(as_object(entry).get("name")):
                 self.entries.setdefault(name, entry)
+
+    @property
+    def text(self) -> str:
+        return json.dumps(self.data, indent=2, ensure_ascii=False)
 
     def entry(self, name: str, marketplace: str) -> JsonObject:
         if name in self.entries:

@@ -12,7 +12,7 @@ from marketplace.model.text import redact
 from marketplace.model.typed import REPO
 
 COMPONENT_FIELDS = ("commands", "agents", "skills", "hooks", "outputStyles", "themes")
-_DECLARED_FIELDS = (
+DECLARED_FIELDS = (
     *COMPONENT_FIELDS, "defaultEnabled", "dependencies", "workflows", "channels", "mcpServers",
     "lspServers", "monitors", "settings", "userConfig", "experimental",
 )  # fmt: skip
@@ -45,6 +45,12 @@ class PluginSource(NamedTuple):
     @property
     def is_shorthand(self) -> bool:
         return self.kind == "github" or (self.is_git and self.location != self.fields["url"])
+
+    @property
+    def label(self) -> str:
+        """With what the entry asks for, so that a lock notices when that changes."""
+        asked = self.ref or self.fields.get("version") or self.fields.get("sha256")
+        return f"{self}@{asked}" if asked else str(self)
 
     @property
     def ref(self) -> str | None:
@@ -141,7 +147,7 @@ def dependencies(declarer: PluginId, manifest: JsonObject) -> list[Dependency]:
 
 def entry_declarations(entry: JsonObject, source: PluginSource) -> JsonObject:
     """The snapshot with which Claude Code notices that an entry changed after the install."""
-    snapshot = {field: entry[field] for field in _DECLARED_FIELDS if field in entry}
+    snapshot = {field: entry[field] for field in DECLARED_FIELDS if field in entry}
     snapshot["strict"] = entry.get("strict", True)
     if source.kind == "relative":
         return snapshot | {"relativeSource": str(source)}

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from marketplace.model.errors import MktError
@@ -47,6 +48,17 @@ def parse_object(text: str, origin: object, code: str) -> JsonObject:
     if not isinstance(value, dict):
         raise MktError(code, f"{origin} must hold a JSON object.")
     return value
+
+
+def salvage(text: str) -> JsonObject:
+    """The complete part of a JSON object that was cut short."""
+    end = len(text)
+    for _ in range(100):
+        end = max(text.rfind("}", 0, end), text.rfind("]", 0, end), 0)
+        for closing in ("", "}", "}}", "]}}"):
+            with suppress(MktError):
+                return parse_object(text[: end + 1] + closing, "", "")
+    return {}
 
 
 def is_blank(text: str) -> bool:

@@ -1,7 +1,6 @@
 """All of one user's state. Operations edit it in memory; `plan()` is what they changed."""
 
 import os
-from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 
@@ -26,6 +25,7 @@ class Configuration:
         self.registry = Registry(places)
         self.records = Records(places)
         self.warnings: list[str] = []
+        self.recovered: str | None = None  # an interrupted change that this run rolled back
         self._settings: dict[str, Settings] = {}
         self._scopes: dict[tuple[str, Path | None], Settings] = {}
         self._credentials: Credentials | None = None
@@ -127,23 +127,34 @@ class Configuration:
         names = (name for layer in self.layers for name in layer.declared_names)
         return list(dict.fromkeys([*self.policy.declarations, *names]))
 
-    def lock_path(self, scope: str, project: Path | None = None) -> Path:
-        if scope == "user":
-            return self.places.config / "mkt.lock"
-        return (project or self.places.project) / ".claude/mkt.lock"
-
-    def lock(self, path: Path) -> Lock | None:
+    def lock(self, settings: Settings) -> Lock | None:
+        """The lock beside a settings file. Local settings have none."""
+        path = settings.lock_path
+        if settings.scope == "local":
+            return None
         if path not in self._locks:
             data = None if self.text(path) is None else files.read_bytes(path)
             text = None if data is None else jsontext.decode(data, path, "lock_invalid")
             self._locks[path] = None if text is None else parse_lock(text, path)
         return self._locks[path]
 
-    def set_lock(self, path: Path, lock: Lock) -> None:
-        if lock != self.lock(path):
-            self._locks[path] = lock
-            self.midway = [step for step in self.midway if step.file != path]
-            self.midway.append(WriteFile(path, render_lock(lock), self.text(path)))
+    def set_lock(self, settings: Settings, lock: Lock) -> None:
+        path = settings.lock_path
+        self._locks[path], text = lock, self.text(path)
+        self.midway = [step for step in self.midway if step.file != path]
+        if text is None or parse_lock(text, path) != lock:
+            self.midway.append(WriteFile(path, render_lock(lock), text))
+
+    def locks(self, *extra: Path) -> dict[Settings, Lock]:
+        """The user's and those of every known project, less any that cannot be read."""
+        found = {}
+        for settings in self.every_settings(*extra):
+            try:
+                if lock := self.lock(settings):
+                    found[settings] = lock
+            except MktError as error:
+                self.warn(error.message)
+        return found
 
     def text(self, path: Path) -> str | None:
         """A file that a plan depends on, so that a change to it makes the plan stale."""
@@ -156,7 +167,8 @@ class Configuration:
         self.last.pop(target, None)
 
     def move(self, source: Path, target: Path) -> None:
-        self.midway.append(Move(source, target))
+        """Whatever is at `target` is set aside."""
+        self.midway += [SetAside(target)] * os.path.lexists(target) + [Move(source, target)]
 
     def set_aside(self, path: Path) -> None:
         if os.path.lexists(path) and path not in self.first:
@@ -186,10 +198,10 @@ class Configuration:
         last = [step for step in self.last.values() if leaving.isdisjoint(step.file.parents)]
         return [*self.first.values(), *additions, *self.midway, *removals, *last]
 
-    def new_local_settings(self) -> Iterable[Settings]:
-        return (
-            s for s in self._settings.values() if s.scope == "local" and not s.exists and s.view
-        )
+    def new_local_settings(self) -> list[Settings]:
+        return [
+            s for s in self._settings.values() if s.scope == "local" and s.view and not s.exists
+        ]
 
     def _documents(self) -> list[Document]:
         credentials = [self._credentials] if self._credentials else []

@@ -26,7 +26,6 @@ class Document:
         self.problem: MktError | None = None
         self.is_rebuilt = False
         self._renamed: dict[_Key, str] = {}
-        self._edited = False
         self.raw: bytes | None = None
         try:
             self.raw = files.read_bytes(path)
@@ -79,12 +78,10 @@ class Document:
                 message = f'"{dotted(key[:depth])}" in {self.path} must be an object.'
                 raise MktError(self.failure_code, message)
         parent[key[-1]] = value
-        self._edited = True
 
     def delete(self, *key: str) -> None:
         self.require_readable()
         self.section(*key[:-1]).pop(key[-1], None)
-        self._edited = True
 
     def rename(self, *key: str, to: str) -> None:
         """The key keeps its place in the file. A key that is not there is no error."""
@@ -100,7 +97,7 @@ class Document:
         self.view = self._parse()
 
     def steps(self) -> list[KeyStep]:
-        return list(self._difference((), self._parse(), self.view)) if self._edited else []
+        return [] if self.problem else list(self._difference((), self._parse(), self.view))
 
     def _parse(self) -> JsonObject:
         return jsontext.parse_object(self.text, self.path, self.failure_code)

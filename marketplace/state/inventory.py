@@ -173,6 +173,7 @@ def _code(kind: str, name: str, command: str, definition: JsonObject | None = No
     flat = {
         str(key): value if isinstance(value, str | int | float) else _shallow(value)
         for key, value in (definition or {}).items()
+        if value not in ([], "stdio")  # defaults, which Claude Code spells out in its records
     }
     return Component(kind, name, command, own_files, canonical(flat))
 

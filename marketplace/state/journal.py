@@ -54,6 +54,10 @@ class Change(NamedTuple):
     def is_expired(self) -> bool:
         return time.time() - self.nanoseconds / 1e9 > clock.KEEP_SECONDS
 
+    @property
+    def is_undone(self) -> bool:
+        return os.path.exists(f"{self.places.own}/history/{self.id}/undone.json")
+
     def forget(self) -> None:
         self.journal.unlink(missing_ok=True)
         self.secrets.unlink(missing_ok=True)

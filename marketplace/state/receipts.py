@@ -8,7 +8,7 @@ from typing import NamedTuple
 from marketplace.model import clock
 from marketplace.model.content import MARKERS, Files, content_hash, fingerprint
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import as_object, as_text
+from marketplace.model.jsontext import as_object
 from marketplace.state import files
 from marketplace.state.places import Places
 from marketplace.state.records import Record
@@ -19,10 +19,11 @@ VERSION = 1
 class Receipt(NamedTuple):
     files: Files
     hash: str
+    entry: str  # a digest of the catalog entry that it was installed from
 
 
-def render_receipt(content: Files, commit: str | None) -> str:
-    header = {"version": VERSION, "time": clock.timestamp(), "commit": commit}
+def render_receipt(content: Files, commit: str | None, entry: str) -> str:
+    header = {"version": VERSION, "time": clock.timestamp(), "commit": commit, "entry": entry}
     return json.dumps(header | {"hash": content_hash(content), "files": content})
 
 
@@ -37,7 +38,9 @@ def read_receipt(places: Places, record: Record) -> Receipt | None:
         return None
     if not record.commit and str(record.fields.get("lastUpdated")) > str(stored.get("time")):
         return None
-    return Receipt(as_object(stored.get("files")), as_text(stored.get("hash")) or "")
+    return Receipt(
+        as_object(stored.get("files")), str(stored.get("hash")), str(stored.get("entry"))
+    )
 
 
 def fingerprint_folder(folder: Path, shipped: Files) -> Files:

@@ -1,5 +1,6 @@
 """A settings file: which plugins it enables and which marketplaces it declares."""
 
+import os.path
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,6 +34,10 @@ class Settings(Document):
         self.project = project
 
     @property
+    def lock_path(self) -> Path:
+        return self.path.with_name("mkt.lock")
+
+    @property
     def declarations_key(self) -> str:
         return key_in_effect(self.view, DECLARATIONS)
 
@@ -43,6 +48,10 @@ class Settings(Document):
     @property
     def plugins(self) -> list[PluginId]:
         return [PluginId.parse(key) for key in self.enabled]
+
+    @property
+    def wanted(self) -> list[PluginId]:
+        return enabled_plugins(self.enabled)
 
     @property
     def declared_names(self) -> list[str]:
@@ -58,6 +67,23 @@ class Settings(Document):
             return declared._replace(source=declared.source.anchored(base))
         return declared
 
+    def declare(self, name: str, source: Source) -> None:
+        """A project's shared file gets no secret, and no path that holds on one machine only."""
+        self.require_readable()
+        fields, current = source.fields, self.declaration(name)
+        if current and current.source and current.source.fields == fields:
+            return
+        if self.scope == "project" and self.project:
+            if source.has_secret:
+                raise MktError(
+                    "secret_in_source",
+                    f"{source} holds a secret, and teams commit {self.path}. Use --scope local.",
+                )
+            if source.is_local:
+                path = Path(os.path.relpath(source.path or "", main_checkout(self.project)))
+                fields = fields | {"path": f"{'./' * ('..' not in path.parts)}{path.as_posix()}"}
+        self.set(self.declarations_key, name, "source", value=fields)
+
     def set_enabled(self, plugin: PluginId, on: bool) -> None:
         self.require_readable()
         # An array of strings also means "on", and must survive.
@@ -67,6 +93,12 @@ class Settings(Document):
 
 def is_on(value: Any) -> bool:
     return value is True or isinstance(value, list)
+
+
+def enabled_plugins(enabled: JsonObject) -> list[PluginId]:
+    """Those that are on and come from a marketplace."""
+    plugins = (PluginId.parse(key) for key, value in enabled.items() if is_on(value))
+    return [plugin for plugin in plugins if not plugin.is_internal]
 
 
 def read_declaration(name: str, entry: Any, scope: str, file: Path) -> Declaration:

@@ -42,7 +42,7 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
     # The change stands. What cannot be tidied away now, `mkt clean` finds later.
     with suppress(OSError):
         for old in journal.history(places):
-            if old.is_expired or (old == change and not undoable):
+            if old.is_expired or old.is_undone or (old == change and not undoable):
                 old.forget()
 
 
@@ -86,10 +86,10 @@ def _perform(places: Places, operation: WriteFile | Move) -> None:
             operation.file, operation.text, private=operation.file == places.credentials
         )
         return
-    _prune(places, operation.file.parent)
+    prune_empty(places, operation.file.parent)
 
 
-def _prune(places: Places, folder: Path) -> None:
+def prune_empty(places: Places, folder: Path) -> None:
     """Leave no empty folder where a plugin or a project's only settings file was."""
     with suppress(OSError):
         if folder.name == ".claude" and folder != places.config:

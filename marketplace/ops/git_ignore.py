@@ -1,0 +1,36 @@
+"""Keeping a new settings.local.json out of commits, in the way Claude Code does."""
+
+import os
+from pathlib import Path
+
+from marketplace.fetch import process
+from marketplace.model.steps import WriteFile
+from marketplace.state import files
+from marketplace.state.configuration import Configuration
+
+_RULE = "**/.claude/settings.local.json"
+
+
+def ignore_local_settings(config: Configuration) -> None:
+    def git(*words: str) -> str:
+        program = process.which("git")
+        done = program and process.run([program, *words], cwd=config.places.project, timeout=10)
+        return done.output.strip() if done and done.ok else ""
+
+    default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    chosen = git("config", "--global", "--includes", "--path", "core.excludesFile")
+    path = Path(chosen) if os.path.isabs(chosen) else default
+    before = config.text(path)
+    lines = before or ""
+    if _RULE in lines.splitlines():
+        return
+    settings = (str(new.path) for new in config.new_local_settings())
+    if git("-c", "core.fsmonitor=false", "check-ignore", "--no-index", *settings):
+        return
+    if not files.is_writable(path):
+        config.warn(
+            f"{path} is read-only. Add {_RULE} to it, or the local settings may be committed."
+        )
+        return
+    separator = "\n" if lines and not lines.endswith("\n") else ""
+    config.midway.append(WriteFile(path, f"{lines}{separator}{_RULE}\n", before, optional=True))

@@ -1,0 +1,37 @@
+"""Fetching an installed plugin again, at the revision that its record or a lock names."""
+
+from marketplace.model.entries import plugin_source
+from marketplace.model.errors import MktError
+from marketplace.model.lockfile import MarketplacePin
+from marketplace.ops import staging
+from marketplace.ops.market import fetch_market
+from marketplace.ops.markets import Markets
+from marketplace.ops.package import Listed, Package, Revision
+from marketplace.ops.resolve import find_listed
+from marketplace.state.records import Record
+
+
+def as_installed(markets: Markets, record: Record, revision: Revision | None = None) -> Package:
+    config, session, plugin = markets.config, markets.session, record.plugin
+    revision = revision or Revision.of_record(record)
+    market = markets[plugin.marketplace]
+    was_relative = "relativeSource" in record.fields.get("entryDeclarations", {})
+    if (
+        was_relative
+        and market.source.is_git
+        and revision.commit not in (None, market.commit)
+        and not revision.release
+    ):
+        # The entry may have moved or gone since, so read the catalog of that time.
+        market = fetch_market(config, session, market.source, MarketplacePin("", revision.commit))
+        entry = market.catalog.entry(plugin.name, plugin.marketplace)
+        listed = Listed(plugin, market, entry, plugin_source(entry, market.catalog.plugin_root))
+    else:
+        listed = find_listed(markets, plugin, may_refresh=False)
+    staging.require_permission(config, session, listed, is_dependency=False)
+    package = staging.fetch_package(config, session, listed, revision)
+    is_same_revision = revision.download or (revision.commit and listed.repository(session))
+    if not is_same_revision and package.version != record.version:
+        message = f"Its source now gives {package.version}, not {record.version}. Run `mkt update {plugin}`."
+        raise MktError("source_changed", message)
+    return package._replace(version=record.version)
