@@ -1,0 +1,3 @@
+from marketplace.cli.main import main
+
+main()

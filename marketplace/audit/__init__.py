@@ -1,0 +1,1 @@
+"""Offline inspection of many checkouts and configuration folders."""
