@@ -1,106 +1,329 @@
-"""The types that Claude Code demands of plugin.json and of a catalog entry."""
+"""The shapes that Claude Code demands of plugin.json and of a catalog entry.
 
-from typing import Annotated, Any, Literal
+A shape is a function from a value to all of its faults, each at the path that Claude Code names.
+"""
 
-import msgspec
-from msgspec import UNSET, Meta, Struct, UnsetType
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject
-
-Word = Annotated[str, Meta(pattern="^[^ \x00-\x1f\x7f]+\\Z")]
-Text = Annotated[str, Meta(min_length=1)]
-Relative = Annotated[str, Meta(pattern=r"^\./")]
-SkillPath = Annotated[str, Meta(pattern=r"^\.(/|\Z)")]
-Markdown = Annotated[str, Meta(pattern=r"^\./.*\.md\Z")]
-JsonFile = Annotated[str, Meta(pattern=r"^\./.*\.json\Z")]
-ServerFile = Annotated[str, Meta(pattern=r"^\./.*\.json\Z|\.(mcpb|dxt)\Z")]
-Url = Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9+.-]*:\S")]
-OptionKey = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*\Z")]
-DependencyName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]*(@[^@]+){0,2}\Z")]
-Table = dict[str, Any]
+from marketplace.model.errors import MktError, did_you_mean
+from marketplace.model.ids import NAME
+from marketplace.model.jsontext import JsonObject, as_object, dotted
+from marketplace.model.text import CONTROL
 
 
-class Author(Struct):
-    name: Text
-    email: str = ""
-    url: str = ""
+class Fault(NamedTuple):
+    path: tuple[str | int, ...]
+    message: str
+    wrong_type: bool = False
+
+    def __str__(self) -> str:
+        return f"{dotted(self.path)} {self.message}".lstrip()
 
 
-class Requirement(Struct):
-    name: DependencyName
-    marketplace: str = ""
-    version: str = ""
+Shape = Callable[[Any], Sequence[Fault]]
 
 
-class Option(Struct, forbid_unknown_fields=True):
-    type: Literal["string", "number", "boolean", "directory", "file"]
-    title: str
-    description: str
-    required: bool = False
-    sensitive: bool = False
-    multiple: bool = False
-    default: str | float | bool | list[str] | UnsetType = UNSET
-    min: float | UnsetType = UNSET
-    max: float | UnsetType = UNSET
-    options: list[Annotated[str, Meta(min_length=1, max_length=64)]] | UnsetType = UNSET
+def typed(described: str, *types: type) -> Shape:
+    wrong = [Fault((), f"must be {described}", True)]
+    return lambda value: () if type(value) in types else wrong
 
 
-class LanguageServer(Struct):
-    command: Text
-    extensionToLanguage: dict[Annotated[str, Meta(pattern=r"^\.")], str]
+def one_of(*choices: str) -> Shape:
+    wrong = [Fault((), f"must be one of {', '.join(choices)}", True)]
+    return lambda value: () if value in choices else wrong
 
 
-_STRINGS = ("$schema", "displayName", "version", "description", "repository", "license")
-MANIFEST_FIELDS: dict[str, Any] = dict.fromkeys(_STRINGS, str) | {
-    "name": Word,
-    "homepage": Url,
-    "author": Author,
-    "keywords": list[str],
-    "defaultEnabled": bool,
-    "dependencies": list[DependencyName | Requirement],
-    "userConfig": dict[OptionKey, Option],
-    "channels": list[Table],
-    "settings": Table,
-    "skills": SkillPath | list[SkillPath],
-    "commands": Relative | list[Relative] | dict[str, Table],
-    "agents": Markdown | list[Markdown],
-    "hooks": JsonFile | Table | list[JsonFile | Table],
-    "mcpServers": ServerFile | dict[str, Table] | list[ServerFile | dict[str, Table]],
-    "lspServers": JsonFile | dict[str, LanguageServer] | list[JsonFile | dict[str, LanguageServer]],
-    "outputStyles": Relative | list[Relative],
-    "workflows": Relative | list[Relative],
+def where(shape: Shape, holds: Callable[[Any], object], message: str, *path: str) -> Shape:
+    def check(value: Any) -> Sequence[Fault]:
+        faults = shape(value)
+        return faults if has_wrong_type(faults) or holds(value) else [*faults, Fault(path, message)]
+
+    return check
+
+
+def matching(pattern: str, message: str) -> Shape:
+    return where(STRING, lambda text: re.fullmatch(pattern, text, re.DOTALL), message)
+
+
+def array(item: Shape) -> Shape:
+    return lambda value: (
+        ARRAY(value)
+        or [_under(index, fault) for index, each in enumerate(value) for fault in item(each)]
+    )
+
+
+def table(item: Shape, key: Shape | None = None) -> Shape:
+    return lambda value: (
+        OBJECT(value)
+        or [
+            _under(name, f)
+            for name, each in value.items()
+            for f in (key and key(name)) or item(each)
+        ]
+    )
+
+
+def record(fields: Mapping[str, Shape], *required: str, closed: bool = False) -> Shape:
+    def check(value: Any) -> Sequence[Fault]:
+        if not isinstance(value, dict):
+            return OBJECT(value)
+        faults = [Fault((name,), "is required", True) for name in required if name not in value]
+        for name, each in value.items():
+            if name not in fields:
+                faults += [Fault((), f'has the unknown key "{name}"')] * closed
+            elif found := fields[name](each):
+                faults += [_under(name, fault) for fault in found]
+        return faults
+
+    return check
+
+
+def tagged(key: str, shapes: Mapping[str, Shape], default: str | None = None) -> Shape:
+    """An object whose `key` says which shape it has."""
+    known = one_of(*shapes)
+
+    def check(value: Any) -> Sequence[Fault]:
+        tag: Any = as_object(value).get(key, default)
+        return OBJECT(value) or [_under(key, f) for f in known(tag)] or shapes[tag](value)
+
+    return check
+
+
+def either(*shapes: Shape) -> Shape:
+    def check(value: Any) -> Sequence[Fault]:
+        attempts = []
+        for shape in shapes:
+            if not (faults := shape(value)):
+                return ()
+            attempts.append(faults)
+        if near := [faults for faults in attempts if not has_wrong_type(faults)]:
+            return near[0]
+        inner = [fault for faults in attempts for fault in faults if fault.path]
+        forms = dict.fromkeys(faults[0].message.removeprefix("must be ") for faults in attempts)
+        message = f"is malformed: {inner[0]}" if inner else f"must be {' or '.join(forms)}"
+        return [Fault((), message, True)]
+
+    return check
+
+
+def has_wrong_type(faults: Sequence[Fault]) -> bool:
+    return bool(faults) and any(fault.wrong_type for fault in faults)
+
+
+def _under(key: str | int, fault: Fault) -> Fault:
+    return Fault((key, *fault.path), fault.message, fault.wrong_type)
+
+
+def _whole(shape: Shape) -> Shape:
+    """Any fault counts as the wrong type, and is reported on the value itself."""
+    return lambda value: [Fault((), str(fault), True) for fault in shape(value)]
+
+
+def _one_or_many(shape: Shape) -> Shape:
+    return either(shape, array(shape))
+
+
+def _file(ending: str) -> Shape:
+    return where(_PATH, lambda path: path.endswith(ending), f'must end with "{ending}"')
+
+
+def _each(shape: Shape, names: str) -> dict[str, Shape]:
+    return dict.fromkeys(names.split(), shape)
+
+
+STRING, BOOLEAN = typed("a string", str), typed("true or false", bool)
+ARRAY, OBJECT = typed("an array", list), typed("an object", dict)
+NUMBER = typed("a number", int, float)
+ANYTHING: Shape = lambda _: ()  # noqa: E731
+STRINGS, TEXT = array(STRING), where(STRING, len, "cannot be empty")
+URL = matching(r"(?i)\s*(?!(https?|wss?|ftp):/*\s*\Z)[a-z][a-z0-9+.-]*:.*", "must be a URL")
+_POSITIVE = where(NUMBER, lambda number: number > 0, "must be above 0")
+_COUNT = where(NUMBER, lambda number: number >= 0 and number % 1 == 0, "must be a whole number")
+_PATH = matching(r"\./.*", 'must start with "./"')
+_PATHS = _one_or_many(_PATH)
+
+HOOK_EVENTS = (
+    "ConfigChange", "CwdChanged", "DirectoryAdded", "Elicitation", "ElicitationResult",
+    "FileChanged", "InstructionsLoaded", "MessageDisplay", "Notification", "PermissionDenied",
+    "PermissionRequest", "PostCompact", "PostModelSwitch", "PostToolBatch", "PostToolUse",
+    "PostToolUseFailure", "PreCompact", "PreModelSwitch", "PreToolUse", "SessionEnd",
+    "SessionStart", "Setup", "Stop", "StopFailure", "SubagentStart", "SubagentStop",
+    "TaskCompleted", "TaskCreated", "TeammateIdle", "UserPromptExpansion", "UserPromptSubmit",
+    "WorktreeCreate", "WorktreeRemove",
+)  # fmt: skip
+# These can forbid a tool call, so Claude Code drops the plugin sooner than one of them.
+GUARD_EVENTS = ("PreToolUse", "PermissionRequest")
+_HOOK = _each(STRING, "if statusMessage") | {"timeout": _POSITIVE, "once": BOOLEAN}
+_SHELL_HOOK = {"command": STRING, "args": STRINGS, "shell": one_of("bash", "powershell")}
+_HTTP_HOOK = {"url": URL, "headers": table(STRING), "allowedEnvVars": STRINGS}
+_HOOK_TYPES = {
+    "command": record(_HOOK | _SHELL_HOOK | _each(BOOLEAN, "async asyncRewake"), "command"),
+    "prompt": record(
+        _HOOK | _each(STRING, "prompt model") | {"continueOnBlock": BOOLEAN}, "prompt"
+    ),
+    "agent": record(_HOOK | _each(STRING, "prompt model"), "prompt"),
+    "http": record(_HOOK | _HTTP_HOOK, "url"),
+    "mcp_tool": record(_HOOK | _each(STRING, "server tool") | {"input": OBJECT}, "server", "tool"),
 }
-ENTRY_FIELDS: dict[str, Any] = MANIFEST_FIELDS | {
-    "category": str,
-    "tags": list[str],
-    "strict": bool,
-    "headers": dict[str, str],
-    "headersHelper": str,
+_MATCHERS = array(record({"matcher": STRING, "hooks": array(tagged("type", _HOOK_TYPES))}, "hooks"))
+
+
+def hook_faults(events: JsonObject) -> tuple[list[Fault], list[Fault]]:
+    """The faults that stop a plugin from loading, and those that only lose a hook."""
+    fatal: list[Fault] = []
+    skipped: list[Fault] = []
+    for event, matchers in events.items():
+        if event in HOOK_EVENTS:
+            faults = [_under(event, fault) for fault in _MATCHERS(matchers)]
+        else:
+            faults = [Fault((event,), f"is not a hook event.{did_you_mean(event, HOOK_EVENTS)}")]
+        guards = event in GUARD_EVENTS or any(map(as_object(matchers).get, GUARD_EVENTS))
+        (fatal if guards else skipped).extend(faults)
+    return fatal, skipped
+
+
+def _hooks(inline: Shape) -> Shape:
+    return _one_or_many(either(_file(".json"), lambda value: OBJECT(value) or inline(value)))
+
+
+_SERVER = {"timeout": _POSITIVE, "alwaysLoad": BOOLEAN}
+_REMOTE = _each(STRING, "url headersHelper") | {"headers": table(STRING), "oauth": OBJECT}
+MCP_TYPES = {
+    "stdio": record(_SERVER | {"command": TEXT, "args": STRINGS, "env": table(STRING)}, "command"),
+    **_each(record(_SERVER | _REMOTE, "url"), "http streamable-http sse ws"),
 }
+_HOST_MCP_TYPES = {
+    "sdk": record({"name": STRING}, "name"),
+    **_each(record(_each(STRING, "url ideName"), "url", "ideName"), "sse-ide ws-ide"),
+    "claudeai-proxy": record(_each(STRING, "url id"), "url", "id"),
+}
+_MCP_FILE = matching(
+    r"\./.*\.(json|mcpb|dxt)|[A-Za-z][A-Za-z0-9+.-]*:.*\.(mcpb|dxt)",
+    "must be a ./ path to a .json, .mcpb or .dxt file, or a bundle's URL",
+)
+_EXTENSIONS = table(TEXT, matching(r"\..+", "must start with a dot"))
+_LSP_FIELDS = {
+    "command": where(TEXT, lambda c: " " not in c or c[0] == "/", 'has spaces: use "args"'),
+    "extensionToLanguage": where(_EXTENSIONS, len, "cannot be empty"),
+    "args": array(TEXT),
+    "transport": one_of("stdio", "socket"),
+    "env": table(STRING),
+    "workspaceFolder": STRING,
+    "maxRestarts": _COUNT,
+    **_each(
+        where(_COUNT, bool, "must be above 0"), "startupTimeout shutdownTimeout requestTimeout"
+    ),
+    **_each(BOOLEAN, "restartOnCrash diagnostics"),
+    **_each(ANYTHING, "initializationOptions settings"),
+}
+LSP_SERVERS = table(record(_LSP_FIELDS, "command", "extensionToLanguage", closed=True))
+_WHEN = matching("always|on-skill-invoke:.+", "must be always or on-skill-invoke:SKILL")
+_MONITOR_FIELDS = _each(TEXT, "name command description")
+MONITORS = where(
+    array(record(_MONITOR_FIELDS | {"when": _WHEN}, *_MONITOR_FIELDS, closed=True)),
+    lambda monitors: len({monitor["name"] for monitor in monitors}) == len(monitors),
+    "cannot repeat a name",
+)
+_COMMAND_FIELDS = _each(STRING, "content description argumentHint model")
+_COMMAND = where(
+    record(_COMMAND_FIELDS | {"source": _whole(_PATH), "allowedTools": STRINGS}),
+    lambda command: bool(command.get("source")) != bool(command.get("content")),
+    'needs exactly one of "source" and "content"',
+)
+_CHOICE = matching(r"\S(.{0,62}\S)?", "must be 1 to 64 characters, with no space at either end")
+_CHOICES = where(
+    array(_CHOICE),
+    lambda choices: 0 < len(choices) == len({choice.lower() for choice in choices}),
+    "must list at least one value, and none twice",
+)
+_OPTION_FIELDS = {
+    "type": one_of("string", "number", "boolean", "directory", "file"),
+    "default": either(STRING, NUMBER, BOOLEAN, STRINGS),
+    "options": _CHOICES,
+    **_each(STRING, "title description"),
+    **_each(BOOLEAN, "required sensitive multiple"),
+    **_each(NUMBER, "min max"),
+}
+_OPTION = record(_OPTION_FIELDS, "type", "title", "description", closed=True)
 
 
-def problems(data: JsonObject, fields: dict[str, Any]) -> list[tuple[str, str]]:
-    """Each fault as a path and a message."""
-    found = [] if "name" in data else [("name", "is required")]
-    for field, value in data.items():
-        try:
-            msgspec.convert(value, fields.get(field, Any))
-        except msgspec.ValidationError as error:
-            message, _, where = str(error).partition(" - at `$")
-            found.append((field + where.rstrip("`"), message))
-    return found
+def _option(option: Any) -> Sequence[Fault]:
+    if has_wrong_type(faults := _OPTION(option)) or "options" not in option:
+        return faults
+    if option["type"] != "string" or option.get("multiple") or option.get("sensitive"):
+        return [*faults, Fault(("options",), "is only for a single string that is not sensitive")]
+    if option["default"] in option["options"] if "default" in option else option.get("required"):
+        return faults
+    return [*faults, Fault(("default",), 'must be among "options", or absent if it is required')]
+
+
+_OPTION_KEY = matching("[A-Za-z_][A-Za-z0-9_]*", "must be letters, digits and _, no digit first")
+_CHANNEL = {"server": TEXT, "displayName": STRING, "userConfig": table(_option)}
+_NAME = matching(NAME, "must be letters, digits, '.', '_' and '-'")
+_DEPENDENCY = either(
+    matching(rf"{NAME}(@{NAME})?(@\^[^@]*)?", "must be NAME or NAME@MARKETPLACE"),
+    record({"name": _NAME, "marketplace": _NAME}, "name"),
+)
+EXPERIMENTAL = {
+    "themes": _PATHS,
+    "monitors": either(_file(".json"), MONITORS),
+    "evals": either(STRING, STRINGS),
+}
+_EXPERIMENTAL = record(EXPERIMENTAL)
+# In plugin.json, Claude Code installs past a fault in these, and only its `validate` objects.
+_DESCRIPTIVE = _each(STRING, "$schema displayName description repository license") | {
+    "homepage": URL,
+    "author": record({"name": TEXT, "email": STRING, "url": STRING}, "name"),
+    "keywords": STRINGS,
+}
+_ESSENTIAL: dict[str, Shape] = {
+    "name": where(
+        TEXT,
+        lambda name: " " not in name and (name.isprintable() or not re.search(CONTROL, name)),
+        "cannot hold spaces or control characters",
+    ),
+    "version": STRING,
+    "defaultEnabled": BOOLEAN,
+    "dependencies": array(_whole(_DEPENDENCY)),
+    "userConfig": table(_option, _OPTION_KEY),
+    "channels": array(record(_CHANNEL, "server", closed=True)),
+    "settings": OBJECT,
+    "types": _file(".d.ts"),
+    "skills": _one_or_many(matching(r"\.(/.*)?", 'must start with "./"')),
+    "commands": either(_PATH, array(_whole(_PATH)), table(_COMMAND)),
+    "agents": _one_or_many(_file(".md")),
+    "hooks": _hooks(lambda events: [Fault((), str(f)) for f in hook_faults(events)[0]]),
+    "mcpServers": _one_or_many(
+        either(_MCP_FILE, table(tagged("type", MCP_TYPES | _HOST_MCP_TYPES, "stdio")))
+    ),
+    "lspServers": _one_or_many(either(_file(".json"), LSP_SERVERS)),
+    "monitors": EXPERIMENTAL["monitors"],
+    "experimental": lambda value: _EXPERIMENTAL(as_object(value)),
+    **_each(_PATHS, "outputStyles themes workflows"),
+    **_each(ANYTHING, "metadata engines binaries"),
+}
+MANIFEST_FIELDS = _ESSENTIAL | _DESCRIPTIVE
+ENTRY_FIELDS: dict[str, Shape] = MANIFEST_FIELDS | {
+    "hooks": _hooks(lambda e: [Fault((), str(f)) for faults in hook_faults(e) for f in faults]),
+    "tags": STRINGS,
+    "strict": BOOLEAN,
+    "headers": table(STRING),
+    **_each(STRING, "category headersHelper"),
+    **_each(ANYTHING, "source relevance"),
+}
 
 
 def check_manifest(manifest: JsonObject) -> None:
-    _check(problems(manifest, MANIFEST_FIELDS), "its plugin.json is invalid")
+    _check(record(_ESSENTIAL, "name")(manifest), "its plugin.json is invalid")
 
 
 def check_entry(entry: JsonObject) -> None:
-    _check(problems(entry, ENTRY_FIELDS), "This plugin's marketplace entry is invalid")
+    _check(record(ENTRY_FIELDS, "name")(entry), "This plugin's marketplace entry is invalid")
 
 
-def _check(found: list[tuple[str, str]], subject: str) -> None:
-    if found:
-        causes = "; ".join(f"{path}: {message}" for path, message in found)
+def _check(faults: Sequence[Fault], subject: str) -> None:
+    if faults:
+        causes = "; ".join(str(fault).rstrip(".") for fault in faults)
         raise MktError("error_validation", f"{subject}: {causes}.")

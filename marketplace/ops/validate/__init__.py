@@ -1,0 +1,1 @@
+"""What `claude plugin validate` checks, and some faults that it lets through."""

@@ -1,0 +1,68 @@
+"""The front matter of skills, agents and commands."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from marketplace.model import schema
+from marketplace.model.errors import MktError
+from marketplace.ops.validate import front_matter
+from marketplace.ops.validate.report import Report
+from marketplace.state import files
+
+FOLDERS = ("skills", "agents", "commands")
+_AGENT_FIELDS = {
+    "name": schema.STRING,
+    "description": schema.typed("a string", str, int, float, bool),
+    "allowed-tools": schema.either(schema.STRING, schema.STRINGS),
+}
+_SHELL = schema.matching(r"(?i)\s*(bash|powershell)\s*", "must be bash or powershell")
+_AGENT, _SKILL = schema.record(_AGENT_FIELDS), schema.record(_AGENT_FIELDS | {"shell": _SHELL})
+
+
+def check_folder(folder: Path) -> Iterator[Report]:
+    """`folder` has one of the names in FOLDERS. Every file yields a report, even a clean one."""
+    kind = folder.name.removesuffix("s")
+    links = Report(folder, kind)
+    for path in _files(str(folder), kind):
+        if os.path.islink(path):
+            name = os.path.relpath(path, folder.parent)
+            links.warn("directory", f"The symbolic link {name} was not followed")
+        elif os.path.isfile(path):
+            yield _check_file(Report(path, kind))
+    if links.warnings:
+        yield links
+
+
+def _files(path: str, kind: str) -> Iterator[str]:
+    """The candidates, and the links at which the search stops."""
+    if os.path.islink(path):
+        yield path
+    elif os.path.isdir(path):
+        for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+            if kind == "skill":
+                yield entry.path if entry.is_symlink() else os.path.join(entry.path, "SKILL.md")
+            elif entry.name.lower().endswith(".md") and not entry.is_dir():
+                yield entry.path
+            else:
+                yield from _files(entry.path, kind)
+
+
+def _check_file(report: Report) -> Report:
+    try:
+        fields = front_matter.fields(files.read_text(Path(report.file)) or "")
+    except MktError as error:
+        report.error("frontmatter", error.message)
+        return report
+    if fields is None:
+        report.warn("frontmatter", "There is none. Begin with a description between --- lines")
+        return report
+    if "description" not in fields:
+        report.warn(
+            "description", f"There is none, and it tells Claude when to use the {report.kind}"
+        )
+    fields = {name: value for name, value in fields.items() if value is not None}
+    report.add_faults((_AGENT if report.kind == "agent" else _SKILL)(fields))
+    if report.kind != "agent":
+        report.warn_not_objects(fields, ["metadata"])
+    return report
