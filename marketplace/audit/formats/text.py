@@ -1,0 +1,94 @@
+"""A summary for the terminal, as short for thousands of checkouts as for ten."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import groupby
+
+from marketplace.audit.findings import SEVERITIES, Finding
+from marketplace.audit.masking import inert
+from marketplace.audit.report import Report
+from marketplace.audit.sites import Change
+
+_SHOWN = {"error": 4, "warning": 3, "note": 2}
+_MOST_USED = 5
+_CHANGES_SHOWN = 15
+_PLACES = {"checkouts": "checkout", "configurations": "configuration folder", "catalogs": "catalog"}
+
+
+def render(report: Report) -> bytes:
+    return "".join(f"{line}\n" for line in lines(report)).encode()
+
+
+def lines(report: Report) -> list[str]:
+    body = _findings(report) if report.changes is None else _changes(report, report.changes)
+    return [inert(line) for line in (*headline(report), *body)]
+
+
+def headline(report: Report) -> list[str]:
+    summary = report.summary
+    places = [_count(summary[key], noun) for key, noun in _PLACES.items() if summary[key]]
+    hosts = f" on {_count(summary['hosts'], 'host')}" * (summary["hosts"] > 1)
+    found = [_count(summary[f"{severity}s"], severity) for severity in SEVERITIES]
+    kinds = [_count(summary[f"{noun}s"], noun) for noun in ("marketplace", "plugin")]
+    return [
+        f"Audited {', '.join(places) or 'nothing'}{hosts}: {', '.join(kinds)}.",
+        f"{', '.join(found)}." if report.findings else "No findings.",
+    ]
+
+
+def _findings(report: Report) -> Iterator[str]:
+    if len(report.use) > 1:
+        used = (f"{name} ({count:,})" for name, count, _ in report.use[:_MOST_USED])
+        yield f"Most used: {', '.join(used)}"
+    is_cut = False
+    for (severity, rule), found in groupby(report.findings, lambda f: (f.severity, f.rule)):
+        groups: dict[str, list[Finding]] = defaultdict(list)
+        for finding in found:
+            subject = f"{finding.subject}: " * (finding.subject != finding.file)
+            groups[subject + finding.message].append(finding)
+        ranked, limit = sorted(groups, key=lambda text: -len(groups[text])), _SHOWN[severity]
+        yield from ("", f"{severity}: {rule} ({sum(map(len, groups.values())):,})")
+        for text in ranked[:limit]:
+            first, *rest = groups[text]
+            where = _place(report, first.host, first.file) + f":{first.line}" * bool(first.line)
+            yield f"  {text}"
+            yield f"    at {where}" + f" and {len(rest):,} more" * bool(rest)
+            yield f"    fix: {first.fix}"
+        if hidden := sum(len(groups[text]) for text in ranked[limit:]):
+            yield f"  … and {hidden:,} more"
+        is_cut = is_cut or bool(hidden) or len(groups[ranked[0]]) > 1
+    if is_cut:
+        yield from ("", "For every finding and the inventory, add `-o report.html` or `--json`.")
+
+
+def _changes(report: Report, changes: list[Change]) -> Iterator[str]:
+    if not changes:
+        yield from ("", "Nobody loses or gains a plugin.")
+    for verb in ("loses", "gains"):
+        groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
+        for change in changes:
+            if change.change == verb:
+                groups[change.plugin, change.reason].append(change)
+        if not groups:
+            continue
+        places = len({(c.host, c.site) for group in groups.values() for c in group})
+        plugins = _count(len({plugin for plugin, _ in groups}), "plugin")
+        yield from ("", f"{_count(places, 'place')} would {verb[:-1]} {plugins}:")
+        ranked = sorted(groups.values(), key=len, reverse=True)
+        for group in ranked[:_CHANGES_SHOWN]:
+            named = ", ".join(_place(report, change.host, change.site) for change in group[:3])
+            yield f"  {group[0].plugin}: {group[0].reason}"
+            yield f"    {named}" + f" and {len(group) - 3:,} more" * (len(group) > 3)
+        if len(ranked) > _CHANGES_SHOWN:
+            yield f"  … and {len(ranked) - _CHANGES_SHOWN:,} more. `-o changes.csv` lists all."
+
+
+def _place(report: Report, host: str, path: str) -> str:
+    if host != report.host or report.summary["hosts"] > 1:
+        return f"{host}:{path}"
+    return path.removeprefix(os.path.join(os.getcwd(), ""))
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"

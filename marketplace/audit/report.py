@@ -1,0 +1,61 @@
+"""The result of an audit, which every format renders."""
+
+from collections import Counter
+from functools import cached_property
+
+from marketplace.audit.findings import SEVERITIES, Finding
+from marketplace.audit.sites import Change, Site
+from marketplace.model import clock
+
+
+class Report:
+    def __init__(
+        self,
+        host: str,
+        sites: list[Site],
+        findings: list[Finding],
+        changes: list[Change] | None,
+        warnings: list[str],
+        fail_on: str,
+    ) -> None:
+        self.host = host
+        self.created_at = clock.timestamp()
+        self.sites = sites
+        self.findings = findings
+        self.changes = changes  # None unless two policies were compared
+        self.warnings = warnings
+        self._fail_on = fail_on
+
+    @property
+    def failure(self) -> str | None:
+        if self._fail_on == "never":
+            return None
+        if self.changes is not None:
+            return "plugins_lost" if any(c.change == "loses" for c in self.changes) else None
+        failing = SEVERITIES[: [*map(str, SEVERITIES)].index(self._fail_on) + 1]
+        return "audit_findings" if any(self.summary[f"{s}s"] for s in failing) else None
+
+    @cached_property
+    def summary(self) -> dict[str, int]:
+        kinds = Counter(site.kind for site in self.sites)
+        severities = Counter(finding.severity for finding in self.findings)
+        return {
+            "hosts": len({site.host for site in self.sites if site.kind != "policy"}),
+            "checkouts": kinds["checkout"],
+            "configurations": kinds["configuration"],
+            "catalogs": kinds["catalog"],
+            "marketplaces": len({row.name for site in self.sites for row in site.marketplaces}),
+            "plugins": len({row.id for site in self.sites for row in site.plugins}),
+        } | {f"{severity}s": severities[severity] for severity in SEVERITIES}
+
+    @cached_property
+    def use(self) -> list[tuple[str, int, int]]:
+        """Each marketplace name, how many sites have it, and at how many it cannot load."""
+        having: Counter[str] = Counter()
+        barred: Counter[str] = Counter()
+        for site in self.sites:
+            if site.kind in ("checkout", "configuration"):
+                for name, row in site.in_effect().items():
+                    having[name] += 1
+                    barred[name] += row.status != "ok"
+        return [(name, count, barred[name]) for name, count in having.most_common()]

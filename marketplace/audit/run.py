@@ -1,0 +1,108 @@
+"""An audit from end to end: scan, merge, judge, compare."""
+
+import socket
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from marketplace.audit import snapshots
+from marketplace.audit.findings import RULES, SEVERITIES, UNREADABLE, Finding, Findings
+from marketplace.audit.masking import inert
+from marketplace.audit.names import compare_names
+from marketplace.audit.report import Report
+from marketplace.audit.scan import Scan
+from marketplace.audit.sites import Site
+from marketplace.audit.verdicts import JUDGED_RULES, Judge, changes
+from marketplace.model.jsontext import JsonObject
+from marketplace.state import managed
+from marketplace.state.places import Places
+
+
+class Request(NamedTuple):
+    paths: Sequence[Path]
+    policy: Path | None = None
+    against: Path | None = None
+    verify: bool = False
+    ignored: Collection[str] = ()
+    fail_on: str = "error"
+    host: str | None = None
+    output: Path | None = None
+
+
+def audit(request: Request) -> Report:
+    findings = Findings(inert(request.host or socket.gethostname()))
+    named = managed.documents_at(request.policy) if request.policy else None
+    current = managed.documents_at(request.against) if request.against else None
+    scan = Scan(findings, verifies=request.verify, output=request.output)
+    if request.paths:
+        scan.paths(request.paths)
+    else:
+        scan.machine(Places.from_environment())
+    merged = _merge(scan, findings, rejudged=named is not None)
+    sites, differences = scan.sites + merged, None
+    if not sites and not findings.found:
+        findings.warnings.append("There is no checkout, configuration, catalog or snapshot there.")
+    if named or scan.sites:
+        documents = named or _machine_policy(findings)
+        judge = Judge(documents, findings)
+        if not request.paths and not named:
+            config = Places.from_environment().config
+            findings.warnings += managed.unreadable_policy(judge.policy, config)
+        if current:
+            before = Judge(current, Findings(findings.host))
+            differences = [change for site in sites for change in changes(site, before, judge)]
+        else:
+            for site in sites if named else scan.sites:
+                judge.judge(site)
+        sites += [judge.site] * bool(documents)
+    compare_names(sites, findings)
+    kept = sorted((f for f in findings.found if f.rule not in request.ignored), key=_rank)
+    warnings = list(dict.fromkeys(map(inert, findings.warnings)))
+    return Report(findings.host, sites, kept, differences, warnings, request.fail_on)
+
+
+def _machine_policy(findings: Findings) -> dict[Path, JsonObject]:
+    try:
+        return managed.machine_documents()
+    except UNREADABLE as error:
+        findings.unreadable(managed.MANAGED_FILE, error)
+        findings.warnings.append("The managed settings cannot be read, so no policy was applied.")
+        return {}
+
+
+def _merge(scan: Scan, findings: Findings, *, rejudged: bool) -> list[Site]:
+    """A snapshot keeps the verdicts of its own host's policy, unless another is named."""
+    sites: list[Site] = []
+    taken = {findings.host} if scan.sites else set()
+    for snapshot in snapshots.read_all(scan.snapshots, taken, findings):
+        sites += [site for site in snapshot.sites if not (rejudged and site.kind == "policy")]
+        findings.warnings += snapshot.warnings
+        is_stale = _verdict_test(snapshot.sites) if rejudged else None
+        for finding in snapshot.findings:
+            if finding.rule != "name-conflict" and not (is_stale and is_stale(finding)):
+                findings.found[finding] = None
+    return sites
+
+
+def _verdict_test(sites: list[Site]) -> Callable[[Finding], bool]:
+    """Whether a finding came of judging these sites, and not of scanning them."""
+    policies = {(site.host, file) for site in sites for file in site.files}
+    plugins = {plugin.id for site in sites for plugin in site.plugins}
+
+    def is_verdict(finding: Finding) -> bool:
+        is_of_plugin = finding.subject in plugins
+        return (
+            finding.rule in JUDGED_RULES
+            or (finding.host, finding.file) in policies
+            or (finding.rule == "policy-gap" and is_of_plugin)
+            or (finding.rule == "unpinned" and not is_of_plugin)
+        )
+
+    return is_verdict
+
+
+_ORDER = {rule: position for position, rule in enumerate(RULES)}
+
+
+def _rank(finding: Finding) -> tuple[int, int]:
+    return SEVERITIES.index(finding.severity), _ORDER.get(finding.rule, len(_ORDER))

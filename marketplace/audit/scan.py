@@ -1,0 +1,178 @@
+"""Finding what there is to inspect, on this machine or under some paths."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from marketplace.audit.catalogs import read_repository
+from marketplace.audit.checkouts import SETTINGS_FILES, read_checkout, read_settings_file
+from marketplace.audit.findings import UNREADABLE, Findings
+from marketplace.audit.homes import Home
+from marketplace.audit.sites import Site
+from marketplace.audit.snapshots import looks_like_snapshot
+from marketplace.model.sources import CATALOG_PATH
+from marketplace.model.text import plural
+from marketplace.state.places import Places, local_settings_folder
+
+_SKIPPED = frozenset({".git", "node_modules", ".claude", ".claude-plugin"})
+_STATE_FILES = ("known_marketplaces.json", "installed_plugins.json")
+_Entries = dict[str, os.DirEntry[str]]
+
+
+class Scan:
+    def __init__(self, findings: Findings, *, verifies: bool, output: Path | None) -> None:
+        self.sites: list[Site] = []
+        self.snapshots: list[Path] = []
+        self._findings = findings
+        self._verifies = verifies
+        self._output = output  # an earlier report under this name is not input
+        self._homes: list[Home] = []
+        self._roots: set[str] = set()
+        self._seen: set[str] = set()
+
+    def machine(self, places: Places) -> None:
+        """The user's configuration, the current folder, and every project with an install."""
+        home = self._home(places)
+        here = [places.project, local_settings_folder(places.project)]
+        for project in dict.fromkeys([*map(str, here), *home.projects]):
+            is_config = os.path.realpath(f"{project}/.claude") == os.path.realpath(places.config)
+            if not is_config and os.path.isdir(f"{project}/.claude"):
+                self._checkout(project, self._list(f"{project}/.claude"), home)
+        self._finish()
+
+    def paths(self, paths: Sequence[Path]) -> None:
+        """Outer folders first, so that a checkout is read with the home that it lies in."""
+        self._roots = set(map(str, paths))
+        for path in sorted(set(paths)):
+            if not path.is_dir():
+                self._file(path)
+            elif path.name == ".claude":
+                self._dot_claude(str(path.parent), self._list(str(path.parent)), None)
+            elif str(path) not in self._seen:
+                self._walk(str(path))
+        self.snapshots = list(dict.fromkeys(self.snapshots))
+        self._finish()
+
+    def _walk(self, root: str) -> None:
+        pending: list[tuple[str, Home | None, bool]] = [(root, None, False)]
+        while pending:
+            folder, home, is_in_checkout = pending.pop()
+            if folder in self._roots:
+                self._seen.add(folder)
+            entries = self._list(folder)
+            if places := _configuration_at(folder, entries):
+                self._home(places)
+                continue
+            if ".claude" in entries:
+                home = self._dot_claude(folder, entries, home)
+            if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
+                self._catalog(Path(folder, CATALOG_PATH))
+            is_in_checkout = is_in_checkout or ".git" in entries or ".claude" in entries
+            if not is_in_checkout:
+                self._loose_files(entries)
+            below = [
+                entry.path
+                for name, entry in entries.items()
+                if name not in _SKIPPED and entry.is_dir(follow_symlinks=False)
+            ]
+            pending += [(path, home, is_in_checkout) for path in sorted(below, reverse=True)]
+
+    def _list(self, folder: str) -> _Entries:
+        try:
+            with os.scandir(folder) as entries:
+                return {entry.name: entry for entry in entries}
+        except OSError as error:
+            self._findings.unreadable(folder, error)
+            return {}
+
+    def _dot_claude(self, folder: str, beside: _Entries, home: Home | None) -> Home | None:
+        """Returns the home that applies from here down."""
+        config = f"{folder}/.claude"
+        if config in self._seen:
+            return home
+        if config in self._roots:
+            self._seen.add(config)
+        entries = self._list(config)
+        places = _configuration_at(config, entries)
+        if places or ".claude.json" in beside or ".credentials.json" in entries:
+            return self._home(places or _places(config, f"{config}/plugins"))
+        self._checkout(folder, entries, home)
+        return home
+
+    def _checkout(self, project: str, entries: _Entries, home: Home | None) -> None:
+        for name in SETTINGS_FILES.keys() & entries.keys():
+            if entries[name].is_symlink() and not os.path.exists(entries[name]):
+                broken = OSError(0, "a link that leads nowhere", entries[name].path)
+                self._findings.unreadable(entries.pop(name).path, broken)
+        try:
+            self.sites.append(read_checkout(project, entries, home, self._findings))
+        except UNREADABLE as error:
+            self._findings.unreadable(f"{project}/.claude", error)
+
+    def _home(self, places: Places) -> Home:
+        self._homes.append(Home(places, self._findings, verifies=self._verifies))
+        return self._homes[-1]
+
+    def _catalog(self, path: Path) -> None:
+        if site := read_repository(path, self._findings):
+            self.sites.append(site)
+
+    def _file(self, path: Path) -> None:
+        try:
+            if looks_like_snapshot(path):
+                self.snapshots += [path] * (path != self._output)
+            elif path.name == "marketplace.json":
+                self._catalog(path)
+            else:
+                self.sites.append(read_settings_file(path, self._findings))
+        except UNREADABLE as error:
+            self._findings.unreadable(path, error)
+
+    def _loose_files(self, entries: _Entries) -> None:
+        """Snapshots and links. In a checkout both are the project's own business."""
+        snapshots, empty = [], []
+        for name, entry in entries.items():
+            try:
+                if entry.is_symlink() and os.path.isdir(entry):
+                    self._link(entry.path)
+                elif name.endswith(".json") and entry.is_file():
+                    path = Path(entry.path)
+                    if path != self._output and not entry.stat().st_size:
+                        empty.append(path)
+                    elif path != self._output and looks_like_snapshot(path):
+                        snapshots.append(path)
+            except OSError as error:
+                self._findings.unreadable(entry.path, error)
+        if snapshots:  # an empty file among them is a host that did not report
+            self.snapshots += sorted(snapshots + empty)
+
+    def _link(self, path: str) -> None:
+        target = Path(os.path.realpath(path))
+        if self._roots.isdisjoint(map(str, (target, *target.parents))):
+            message = f"{path} is a link to {target}, and was not followed. Name it to include it."
+            self._findings.warnings.append(message)
+
+    def _finish(self) -> None:
+        self.sites[:0] = [home.site() for home in self._homes]
+        if unverified := sum(home.unverified for home in self._homes):
+            self._findings.warnings.append(
+                f"{plural(unverified, 'install')} could not be verified offline, for lack of "
+                "files, or of a receipt or lock from mkt. `mkt verify` asks their sources."
+            )
+
+
+def _configuration_at(folder: str, entries: _Entries) -> Places | None:
+    """A configuration folder under any name, or a plugins root on its own."""
+    if _STATE_FILES[0] in entries and ("marketplaces" in entries or "cache" in entries):
+        return _places(folder, folder)
+    root = f"{folder}/plugins"
+    if "plugins" in entries and any(os.path.lexists(f"{root}/{name}") for name in _STATE_FILES):
+        return _places(folder, root)
+    is_moved = ".claude.json" in entries and "settings.json" in entries and ".claude" not in entries
+    return _places(folder, root) if is_moved else None
+
+
+def _places(config: str, root: str) -> Places:
+    places = Places(Path(config), Path(root), Path(config))
+    places.seeds = []  # this process's variables say nothing of another's folder
+    return places
