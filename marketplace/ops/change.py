@@ -93,6 +93,7 @@ def _is_overtaken(config: Configuration, locked: bool) -> bool:
 
 def _plan(config: Configuration, planner: Planner) -> tuple[Outcome, list[Step]]:
     places = config.places
+    dated = {name for name in config.registry.view if config.registry.get(name, "lastUpdated")}
     result = planner(config)
     if config.new_local_settings():
         from marketplace.ops.git_ignore import ignore_local_settings
@@ -102,7 +103,8 @@ def _plan(config: Configuration, planner: Planner) -> tuple[Outcome, list[Step]]
 
     def is_bookkeeping(step: Step) -> bool:
         if isinstance(step, SetKey):
-            return step.file == places.registry and step.key[1:] == ("lastUpdated",)
+            is_refresh = step.key[0] in dated and step.key[1:] == ("lastUpdated",)
+            return step.file == places.registry and is_refresh
         return (
             places.own in getattr(step, "target", step.file).parents
             and places.own in step.file.parents

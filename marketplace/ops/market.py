@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -31,7 +30,6 @@ class Market(NamedTuple):
     catalog: Catalog
     commit: str | None
     is_staged: bool = False
-    unfilled: Mapping[str, str] = {}  # plugin folders whose submodules failed, and why
 
     @property
     def download(self) -> str | None:
@@ -100,23 +98,25 @@ def _from_git(policy: Policy, session: Session, source: Source, ref: str | None)
     remote = repository(session, source)
     folders = [folder.removeprefix("./").strip("/") or "." for folder in source.sparse_paths]
     checkout = remote.check_out(ref, folders)
-    root, unfilled = checkout.folder, {}
+    root = checkout.folder
     catalog = read_catalog(source, root)
     if (root / ".gitmodules").exists():
         from marketplace.fetch import submodules
 
         for folder in _plugin_folders(catalog):
-            try:
+            with suppress(MktError):  # only the install of that plugin has to answer for it
                 submodules.fill(remote, checkout, [folder], policy.check_repository)
-            except MktError as error:
-                unfilled[folder] = error.message
+    if source.path and not (root / CATALOG_PATH).parent.is_symlink():
+        # Claude Code loads plugins by the catalog in the usual place, whatever `path` says.
+        (root / CATALOG_PATH).parent.mkdir(exist_ok=True)
+        session.workspace.new_file(catalog.text).replace(root / CATALOG_PATH)
     # Claude Code needs no objects here: HEAD gives versions, and `shallow` arms its takeover guard.
     git_dir = root / ".git"
     git_dir.mkdir()
     sparse = json.dumps({"sparsePaths": source.sparse_paths})
     (git_dir / "claude-code-sparse-paths.json").write_text(sparse)
     make_git_dir(git_dir, checkout.commit)
-    return Market(catalog.name, source, root, catalog, checkout.commit, True, unfilled)
+    return Market(catalog.name, source, root, catalog, checkout.commit, True)
 
 
 def _plugin_folders(catalog: Catalog) -> set[str]:

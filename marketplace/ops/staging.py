@@ -1,26 +1,37 @@
 """Bringing a listed plugin into staging. A new type of plugin source goes here."""
 
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from marketplace.fetch import git
 from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.fetch.workspace import short_hash
 from marketplace.model.address import parse_address
 from marketplace.model.content import content_hash
-from marketplace.model.entries import archive_url_problem
+from marketplace.model.entries import PluginSource, archive_url_problem
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_text
 from marketplace.model.lockfile import PluginPin
 from marketplace.ops.market import request_headers
 from marketplace.ops.package import Listed, Package, Revision, command_text
 from marketplace.ops.session import Session
+from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.plugin import Plugin
 from marketplace.state.receipts import fingerprint_folder
+from marketplace.state.registry import is_untouched
 
 _ROUTING_HEADERS = ("host", "cookie", "forwarded", "via", "connection", "proxy-", "x-forwarded-")
+
+
+class _Staged(NamedTuple):
+    copy: Copy
+    revision: Revision
+    fallback_version: str  # for a plugin that declares none
+    producer: Path | None = None
 
 
 def require_permission(
@@ -93,7 +104,15 @@ def fetch_package(
     def fetch() -> Package:
         from marketplace.model import schema
 
-        copy, revision, fallback, producer = _stage(config, session, listed, wanted, neighbours)
+        if listed.source.kind == "relative":
+            staged = _from_marketplace(config, session, listed, wanted)
+        elif listed.source.is_git:
+            staged = _from_repository(config, session, listed, wanted, neighbours)
+        elif listed.source.kind == "command":
+            staged = _from_command(session, listed.source)
+        else:
+            staged = _from_download(config, session, listed, wanted)
+        copy, revision, fallback, producer = staged
         plugin = Plugin(copy.folder, listed.entry)
         if plugin.own_manifest is not None:
             schema.check_manifest(plugin.own_manifest)
@@ -110,71 +129,84 @@ def fetch_package(
     return session.workspace.once(key, fetch)._replace(listed=listed)
 
 
-def _stage(
+def _from_marketplace(
+    config: Configuration, session: Session, listed: Listed, wanted: Revision
+) -> _Staged:
+    market = listed.market
+    if market.source.kind in ("url", "settings"):
+        message = f"Its source is relative, but only the catalog of {market.source} is fetched."
+        raise MktError("marketplace_entry_path_refused", message)
+    if not market.source.is_git:
+        wanted = Revision()
+    elif wanted.commit not in (None, market.commit):
+        return _from_repository(config, session, listed, wanted)
+    elif market.commit and (flaw := _flaw_of_copy(session, listed)):
+        try:
+            return _from_repository(config, session, listed, wanted._replace(commit=market.commit))
+        except MktError as error:
+            # Publishers do keep private submodules that their plugins can do without.
+            if error.code not in ("error_auth", "error_not_found", "offline"):
+                raise
+            config.warn(f"{listed.id} is installed from a copy that {flaw}. {error.message}")
+    copy = copy_plugin(_folder_in(market.root, listed), market.root, session.workspace.new_path())
+    return _Staged(copy, Revision(market.commit, wanted.release), (market.commit or "unknown")[:12])
+
+
+def _flaw_of_copy(session: Session, listed: Listed) -> str | None:
+    root, folder = listed.market.root, listed.market.root / listed.source.path
+    for path in re.findall(
+        r"(?m)^\s*path\s*=\s*(.*\S)", files.read_text(root / ".gitmodules") or ""
+    ):
+        module = root / path
+        related = module.is_relative_to(folder) or folder.is_relative_to(module)
+        if related and module.is_dir() and not files.children(module):
+            return f"lacks the submodule {path}"
+    if listed.market.is_staged or session.workspace.once(
+        ("untouched", root), lambda: is_untouched(root)
+    ):
+        return None
+    return "may have been edited"
+
+
+def _from_repository(
     config: Configuration,
     session: Session,
     listed: Listed,
     wanted: Revision,
-    neighbours: Sequence[str],
-) -> tuple[Copy, Revision, str, Path | None]:
-    """The copy, its revision, its version should it declare none, and a command's folder."""
-    source, market, target = listed.source, listed.market, session.workspace.new_path()
-    remote = listed.repository(session)
-    if source.kind == "relative" and (not remote or wanted.commit in (None, market.commit)):
-        if market.source.kind in ("url", "settings"):
-            message = f"Its source is relative, but only the catalog of {market.source} is fetched."
-            raise MktError("marketplace_entry_path_refused", message)
-        if source.path in market.unfilled:
-            raise MktError(
-                "error_not_found", f"It needs a submodule. {market.unfilled[source.path]}"
-            )
-        copy = copy_plugin(_folder_in(market.root, listed), market.root, target)
-        return (
-            copy,
-            Revision(market.commit, wanted.release if remote else None),
-            (market.commit or "unknown")[:12],
-            None,
-        )
-    if remote:
-        ref, is_subdir = wanted.commit or source.ref, source.kind == "git-subdir"
-        folders = tuple(sorted({source.path, *neighbours})) if is_subdir else ()
-        checkout = session.workspace.once(
-            ("checkout", remote.url, ref, folders, is_subdir or source.path),
-            lambda: _check_out(config, remote, ref, folders, folders or [source.path]),
-        )
-        folder = _folder_in(checkout.folder, listed)
-        copy = copy_plugin(folder, folder if is_subdir else checkout.folder, target)
-        suffix = f"-{short_hash(source.path, 8)}" if is_subdir else ""
-        return copy, Revision(checkout.commit, wanted.release), checkout.commit[:12] + suffix, None
-    if source.kind == "command":
-        from marketplace.fetch import command
+    neighbours: Sequence[str] = (),
+) -> _Staged:
+    source, remote = listed.source, listed.repository(session)
+    assert remote
+    ref, is_subdir = wanted.commit or source.ref, source.kind == "git-subdir"
+    used = tuple(sorted({source.path, *neighbours}))
 
-        folder = command.produce(source.location, source.fields.get("timeout", 60))
-        if source.fields.get("mode") == "link":
-            copy = command.link_plugin(folder, target)
-        else:
-            copy = copy_plugin(folder, folder, target, (command.MAX_ENTRIES, command.MAX_BYTES))
-        return copy, Revision(), content_hash(copy.files)[7:19], folder
-    folder, revision = _unpack(config, session, listed, wanted)
-    fallback = (
-        revision.download[:12] if revision.download and source.kind == "archive" else "unknown"
+    def check_out() -> git.Checkout:
+        checkout = remote.check_out(ref, used if is_subdir else ())
+        if (checkout.folder / ".gitmodules").exists():
+            from marketplace.fetch import submodules
+
+            submodules.fill(remote, checkout, used, config.policy.check_repository)
+        return checkout
+
+    checkout = session.workspace.once(("checkout", remote.url, ref, used, is_subdir), check_out)
+    folder = _folder_in(checkout.folder, listed)
+    copy = copy_plugin(
+        folder, folder if is_subdir else checkout.folder, session.workspace.new_path()
     )
-    return copy_plugin(folder, folder, target), revision, fallback, None
+    suffix = f"-{short_hash(source.path, 8)}" if is_subdir else ""
+    return _Staged(copy, Revision(checkout.commit, wanted.release), checkout.commit[:12] + suffix)
 
 
-def _check_out(
-    config: Configuration,
-    remote: git.Repository,
-    ref: str | None,
-    folders: Sequence[str],
-    used: Sequence[str],
-) -> git.Checkout:
-    checkout = remote.check_out(ref, folders)
-    if (checkout.folder / ".gitmodules").exists():
-        from marketplace.fetch import submodules
+def _from_command(session: Session, source: PluginSource) -> _Staged:
+    from marketplace.fetch import command
 
-        submodules.fill(remote, checkout, used, config.policy.check_repository)
-    return checkout
+    folder = command.produce(source.location, source.fields.get("timeout", 60))
+    target = session.workspace.new_path()
+    if source.fields.get("mode") == "link":
+        copy = command.link_plugin(folder, target)
+    else:
+        copy = copy_plugin(folder, folder, target, (command.MAX_ENTRIES, command.MAX_BYTES))
+    return _Staged(copy, Revision(), content_hash(copy.files).removeprefix("sha256:")[:12], folder)
 
 
 def _folder_in(root: Path, listed: Listed) -> Path:
@@ -193,33 +225,36 @@ def _folder_in(root: Path, listed: Listed) -> Path:
     return folder
 
 
-def _unpack(
+def _from_download(
     config: Configuration, session: Session, listed: Listed, wanted: Revision
-) -> tuple[Path, Revision]:
+) -> _Staged:
     from marketplace.fetch import archive, http, npm
 
-    workspace, source = session.workspace, listed.source
-    expected = (
-        source.fields.get("sha256") if source.kind == "archive" else None
-    ) or wanted.download
-    file, release = http.stored(workspace, expected), wanted.release
+    workspace, source, release = session.workspace, listed.source, wanted.release
     if source.kind == "npm":
-        if not file:
+        if not (file := http.stored(workspace, wanted.download)):
             version = release or source.fields.get("version") or "latest"
             file, release = npm.pack(
                 workspace, source.location, version, source.fields.get("registry")
             )
-        return archive.untar(file, workspace.new_folder()), Revision(None, release, file.name)
-    if not file:
-        headers = _archive_headers(config, session, listed)
-        file = http.download(
-            workspace, source.location, headers, archive.MAX_DOWNLOAD, archive_url_problem
-        )
-    if expected and file.name != expected.lower():
-        raise MktError(
-            "hash_mismatch", f"The SHA-256 of its archive is {file.name}, not {expected}."
-        )
-    return archive.unzip(file, workspace.new_folder()), Revision(download=file.name)
+        folder, fallback = archive.untar(file, workspace.new_folder()), "unknown"
+    else:
+        expected = source.fields.get("sha256") or wanted.download
+        if not (file := http.stored(workspace, expected)):
+            headers = _archive_headers(config, session, listed)
+            file = http.download(
+                workspace, source.location, headers, archive.MAX_DOWNLOAD, archive_url_problem
+            )
+        if expected and file.name != expected.lower():
+            raise MktError(
+                "hash_mismatch", f"The SHA-256 of its archive is {file.name}, not {expected}."
+            )
+        folder, fallback = archive.unzip(file, workspace.new_folder()), file.name[:12]
+    return _Staged(
+        copy_plugin(folder, folder, workspace.new_path()),
+        Revision(None, release, file.name),
+        fallback,
+    )
 
 
 def _archive_headers(config: Configuration, session: Session, listed: Listed) -> dict[str, str]:

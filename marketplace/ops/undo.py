@@ -1,8 +1,7 @@
 """`undo`: the last change's journal, applied as a change of its own."""
 
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_object, salvage
+from marketplace.model.jsontext import JsonObject, salvage
 from marketplace.model.steps import Move, WriteFile
 from marketplace.ops.change import Result
 from marketplace.state import journal
@@ -30,7 +29,7 @@ def undo(config: Configuration) -> Result:
     config.text(last.change.journal)  # so that two undos at once cannot both take it
     steps = last.inverse()
     rehearsal = Rehearsal(Change.new(places), steps)
-    if problems := rehearsal.conflicts or _stranded(config, rehearsal):
+    if problems := rehearsal.conflicts or _stranded(config, rehearsal, last.header["time"]):
         listed = "; ".join(problems)
         raise MktError(
             "conflict", f"Cannot undo `{last.command}`: {listed} since. Nothing was changed."
@@ -49,15 +48,15 @@ def undo(config: Configuration) -> Result:
     return Result([line], {"undone": last.command}, "Undo it?", undoable=False)
 
 
-def _stranded(config: Configuration, rehearsal: Rehearsal) -> list[str]:
+def _stranded(config: Configuration, rehearsal: Rehearsal, since: str) -> list[str]:
     """Plugins that Claude Code has since installed from a marketplace which would now go."""
     written = {op.file: op.text for op in rehearsal.operations if isinstance(op, WriteFile)}
-    registry, records = (
-        salvage(written[document.path] or "") if document.path in written else document.view
-        for document in (config.registry, config.records)
-    )
-    if config.registry.path not in written or any(".kept" in file.name for file in written):
-        return []  # undoing a repair brings the damage back, as asked
-    leaving = config.registry.view.keys() - registry.keys()
-    plugins = map(PluginId.parse, as_object(records.get("plugins")))
-    return [f"{plugin} has been installed" for plugin in plugins if plugin.marketplace in leaving]
+    if config.registry.path not in written or config.records.problem:
+        return []
+    leaving = config.registry.view.keys() - salvage(written[config.registry.path] or "").keys()
+    return [
+        f"{record.plugin} has been installed"
+        for record in config.records.all()
+        if record.plugin.marketplace in leaving
+        and str(record.fields.get("installedAt", "")) > since
+    ]

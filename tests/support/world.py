@@ -16,7 +16,7 @@ from tests.support.host import AUTHORITY, Host
 CHECKOUT = Path(__file__).parents[2]
 MKT = Path(sys.executable).with_name("mkt")
 SYSTEM_POLICY = Path("/etc/claude-code")
-_UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
+UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 _MOUNT_POLICY = (
     'mount -t overlay overlay -o "lowerdir=$0/etc:/etc" /etc'
     ' && mount --bind "$0/etc/claude-code" /etc/claude-code && exec "$@"'
@@ -55,7 +55,7 @@ def skip_without(what, present):
 
 @cache
 def can_mount():
-    probe = [*_UNSHARE, "mount", "-t", "overlay", "overlay", "-o", "lowerdir=/usr:/etc", "/etc"]
+    probe = [*UNSHARE, "mount", "-t", "overlay", "overlay", "-o", "lowerdir=/usr:/etc", "/etc"]
     return (
         bool(shutil.which("unshare")) and not subprocess.run(probe, capture_output=True).returncode
     )
@@ -179,7 +179,7 @@ class World:
         """A variable that is given as None is unset."""
         if SYSTEM_POLICY.exists() or any(self.managed.iterdir()):
             skip_without("mount namespaces, to stand in for /etc/claude-code", can_mount())
-            command = [*_UNSHARE, shutil.which("sh"), "-c", _MOUNT_POLICY, self.root, *command]
+            command = [*UNSHARE, shutil.which("sh"), "-c", _MOUNT_POLICY, self.root, *command]
         variables = {k: str(v) for k, v in (self.env | (env or {})).items() if v is not None}
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
         return subprocess.Popen(
@@ -225,7 +225,7 @@ class World:
     def claude_loads(self, **options):
         """The version of each plugin that Claude Code has enabled. None may have an error."""
         rows = self.claude_list(**options)
-        assert not [row for row in rows if row.get("errors")]
+        assert not [row for row in rows if row.get("errors")], rows
         assert "plugin-declarations-held" not in str(rows)
         return {row["id"]: row["version"] for row in rows if row["enabled"]}
 

@@ -1,0 +1,90 @@
+"""Set-ups that several features' tests start from."""
+
+import json
+import re
+
+from tests.support.world import catalog, github, plugin, read, write
+
+REFUSED = "claude-plugins-acme"
+SECRET = "hush-hush"
+OPTIONS = {
+    "port": {"type": "number", "title": "Port", "description": "Port", "min": 1},
+    "token": {"type": "string", "title": "Token", "description": "Token", "sensitive": True},
+}
+
+
+def inline(name):
+    plugins = [
+        {"name": "db", "source": github("acme/db")},
+        {"name": "app", "source": github("acme/app"), "dependencies": [f"db@{name}"]},
+    ]
+    return {"source": "settings", "name": name, "plugins": plugins}
+
+
+def refused_inline_marketplace(world):
+    """Installed in two projects with options, a secret and data, before its name was refused."""
+    if not world.upstream("acme/db").exists():
+        world.publish("acme/db", plugin("db", at="", userConfig=OPTIONS))
+        world.publish("acme/app", plugin("app", at=""))
+    other = world.new_project("other")
+    declared = {"first": 1, "extraKnownMarketplaces": {"earlier": {"source": inline("earlier")}}}
+    for folder in (world.config, other / ".claude"):
+        write(folder, {"settings.json": json.dumps(declared, indent="\t")})
+    write(world.config, {".credentials.json": '{"login":"my-login"}'})
+    world.mkt(
+        "install", "db@earlier", "-s", "local", "--config", "port=5", "--config", f"token={SECRET}"
+    )
+    world.mkt("install", "app@earlier", "-s", "project", cwd=other)
+    world.mkt("clean", "--all")
+    write(world.plugins, {"data/db-earlier/rows": "precious"})
+    for path in sorted(
+        [*world.config.rglob("*"), *world.root.glob("*/.claude/settings*")], reverse=True
+    ):
+        if path.suffix == ".json" and path.exists():
+            path.write_text(path.read_text().replace("earlier", REFUSED))
+        if "earlier" in path.name:
+            path.rename(path.with_name(path.name.replace("earlier", REFUSED)))
+    return other
+
+
+def team_project(world):
+    """Committed settings that declare `team`: `near` lies in it, `far` has its own repository."""
+    world.publish("acme/far", plugin("far", at=""))
+    world.publish(
+        "acme/team",
+        catalog("team", "near", {"name": "far", "source": github("acme/far")}) | plugin("near"),
+    )
+    declared = {"team": {"source": github("acme/team")}}
+    settings = {
+        "extraKnownMarketplaces": declared,
+        "enabledPlugins": {"near@team": True, "far@team": True},
+    }
+    write(world.project, {".claude/settings.json": settings})
+
+
+def teammate(world, name="teammate"):
+    """An empty machine with a checkout of the same project."""
+    machine = world.another(name)
+    committed = (path for path in (world.project_settings, world.lock) if path.exists())
+    write(machine.project / ".claude", {path.name: path.read_bytes() for path in committed})
+    return machine
+
+
+def timeless(world):
+    """The snapshot, less the times and the machine's own path."""
+
+    def neutral(content):
+        text = repr(content).replace(str(world.root), "ROOT")
+        return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z|\b\d{13}\b", "TIME", text)
+
+    return {neutral(path): neutral(content) for path, content in world.snapshot().items()}
+
+
+def codes(result):
+    return sorted(problem["code"] for problem in result["problems"])
+
+
+def edit_json(path, change):
+    data = read(path)
+    change(data)
+    write(path.parent, {path.name: data})
