@@ -17,9 +17,10 @@ def read_checkout(
     project: str, present: Collection[str], home: Home | None, findings: Findings
 ) -> Site:
     """`present` are the names in its .claude folder."""
+    folder = Path(project)
     layers = [
         read_layer(
-            Settings(Path(f"{project}/.claude/{name}"), scope, Path(project)),
+            Settings(folder / f".claude/{name}", scope, folder),
             findings,
             has_lock=scope == "project" and "mkt.lock" in present,
         )
@@ -28,8 +29,7 @@ def read_checkout(
     ]
     site = _site(project, layers, home, findings)
     if "skills" in present:
-        skills = Path(project, ".claude/skills")
-        site.plugins = with_skills(site.plugins, skills, "project", findings)
+        site.plugins = with_skills(site.plugins, folder / ".claude/skills", "project", findings)
     return site
 
 

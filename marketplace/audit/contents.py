@@ -98,7 +98,7 @@ def report_hidden_text(
 def verify(
     plugin: str, folder: Path, receipt: Receipt | None, pin: PluginPin | None, findings: Findings
 ) -> None:
-    """Against the lock where it pins this very version, and else against mkt's receipt."""
+    """Against mkt's receipt, which can name the files, and against the lock's hash."""
     actual = fingerprint_folder(folder, receipt.files if receipt else {})
     if receipt and (difference := compare(receipt.files, actual)):
         message = "Since it was installed: " + "; ".join(

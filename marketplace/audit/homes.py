@@ -37,7 +37,7 @@ class _Copy(NamedTuple):
 class Home:
     def __init__(self, places: Places, findings: Findings, *, verifies: bool) -> None:
         self.places = places
-        self.unverified = 0
+        self.absent = self.unverified = 0  # how many installs lack files, or fingerprints
         self._findings = findings
         self._verifies = verifies
         self._registry, self._records = Registry(places), Records(places)
@@ -170,22 +170,20 @@ class Home:
         if (plugin, record.version) not in self._inspected:  # all scopes share one folder
             self._inspected[plugin, record.version] = self._inspect(record, line)
         if self._verifies and os.path.isdir(folder):
-            pin = (
-                pin
-                if pin and (pin.version, pin.commit) == (record.version, record.commit)
-                else None
-            )
-            try:
-                receipt = read_receipt(self.places, record)
-                if receipt or pin:
-                    contents.verify(plugin, folder, receipt, pin, self._findings)
-                else:
-                    self.unverified += 1
-            except UNREADABLE as error:
-                self._findings.unreadable(folder, error, plugin)
-        elif self._verifies:
-            self.unverified += 1
+            self._verify(record, folder, pin)
         return replace(self._inspected[plugin, record.version], scope=inert(record.scope))
+
+    def _verify(self, record: Record, folder: Path, pin: PluginPin | None) -> None:
+        if pin and (pin.version, pin.commit) != (record.version, record.commit):
+            pin = None
+        try:
+            receipt = read_receipt(self.places, record)
+            if receipt or pin:
+                contents.verify(str(record.plugin), folder, receipt, pin, self._findings)
+            else:
+                self.unverified += 1
+        except UNREADABLE as error:
+            self._findings.unreadable(folder, error, str(record.plugin))
 
     def _inspect(self, record: Record, line: int) -> PluginUse:
         file, folder = inert(str(self._records.path)), self._records.folder(record)
@@ -199,9 +197,9 @@ class Home:
             self._findings.add(fault, file, line)
         source = entry_source(entry, plugin_root)
         if in_place and source and source.kind == "relative":
-            folder = (
-                in_place / source.path if is_within(in_place / source.path, in_place) else folder
-            )
+            own = in_place / source.path
+            folder = own if is_within(own, in_place) else folder
+        self.absent += not os.path.isdir(folder)
         if installed := as_object(record.fields.get("entryDeclarations")):
             entry = {k: v for k, v in entry.items() if k not in DECLARED_FIELDS} | installed
         contents.inspect(row, folder, entry, self._findings)

@@ -1,6 +1,5 @@
 """One settings file and its lock, as rows of the inventory."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from marketplace.audit.findings import UNREADABLE, Fault, Findings
@@ -9,33 +8,29 @@ from marketplace.audit.lines import key_lines, lines_of
 from marketplace.audit.masking import inert
 from marketplace.audit.sites import MarketplaceUse, PluginUse, interned
 from marketplace.model.errors import MktError
+from marketplace.model.jsontext import as_text
 from marketplace.model.lockfile import Lock, PluginPin, parse_lock
 from marketplace.model.policy import ALIASES, ALLOWLIST, BLOCKLIST
-from marketplace.model.sources import Source
+from marketplace.model.sources import FIELDS, Source
 from marketplace.state import files
 from marketplace.state.settings import ENABLED, Declaration, Settings, is_on
 
 _MANAGED_ONLY = (ALLOWLIST, ALIASES[ALLOWLIST], BLOCKLIST)
+_Declared = list[tuple[str, MarketplaceUse]]  # with each name as it is spelled in the file
 
 
 class Layer(NamedTuple):
-    declared: list[tuple[str, MarketplaceUse]]  # with each name as it is spelled in the file
+    declared: _Declared
     plugins: dict[str, PluginUse]
     pins: dict[str, PluginPin]
 
 
 def read_layer(settings: Settings, findings: Findings, *, has_lock: bool) -> Layer:
     file = inert(str(settings.path))
-    if problem := settings.problem or _wrong_type(settings):
+    if problem := settings.problem or _enabled_problem(settings):
         findings.unreadable(file, problem)
         return Layer([], {}, {})
-    text, key = settings.text, settings.declarations_key
-    declared = []
-    for name, line in key_lines(text, key, settings.section(key)).items():
-        declaration = settings.declaration(name)
-        if declaration and (row := declared_row(declaration, file, line, findings)):
-            declared.append((name, row))
-    enabled = settings.enabled
+    text, enabled = settings.text, settings.enabled
     plugins = {
         plugin: PluginUse(inert(plugin), settings.scope, file, line, is_on(enabled[plugin]), False)
         for plugin, line in key_lines(text, ENABLED, enabled).items()
@@ -50,7 +45,7 @@ def read_layer(settings: Settings, findings: Findings, *, has_lock: bool) -> Lay
         use, pin = plugins[plugin], pins[plugin]
         use.locked, use.commit = True, pin.commit
         use.version, use.source = inert(pin.version), inert(pin.source)
-    return Layer(declared, plugins, pins)
+    return Layer(_declared(settings, file, findings), plugins, pins)
 
 
 def declared_row(
@@ -76,25 +71,41 @@ def check_row(
             row.fault = "refused"
 
 
-def _wrong_type(settings: Settings) -> MktError | None:
-    for key in (ENABLED, settings.declarations_key):
-        table = settings.view.get(key, {})
-        if not isinstance(table, dict):
-            cause = "must be an object"
-        elif key == ENABLED and not all(isinstance(v, bool | list) for v in table.values()):
-            cause = "must map each plugin to true or false"
-        else:
-            continue
-        [line] = lines_of(settings.text, None, [key])
-        return MktError("error_validation", f'"{key}" in {settings.path} {cause}.', line=line)
-    return None
+def _declared(settings: Settings, file: str, findings: Findings) -> _Declared:
+    key = settings.declarations_key
+    if not isinstance(settings.view.get(key), dict | None):
+        findings.unreadable(file, _mistyped(settings, key, "must be an object, and is ignored"))
+    entries, declared, is_spoiled = settings.section(key), [], False
+    for name, line in key_lines(settings.text, key, entries).items():
+        declaration = settings.declaration(name)
+        if declaration and (row := declared_row(declaration, file, line, findings)):
+            declared.append((name, row))
+        elif kind := as_text(settings.get(key, name, "source", "source")):
+            is_spoiled = is_spoiled or kind not in FIELDS
+    if is_spoiled:  # one unknown type of source makes Claude Code ignore them all
+        for _, row in declared:
+            row.fault = "invalid"
+    return declared
+
+
+def _enabled_problem(settings: Settings) -> MktError | None:
+    table = settings.view.get(ENABLED, {})
+    if isinstance(table, dict) and {bool, list}.issuperset(map(type, table.values())):
+        return None
+    cause = "must map each plugin to true or false, so Claude Code ignores the whole file"
+    return _mistyped(settings, ENABLED, cause)
+
+
+def _mistyped(settings: Settings, key: str, cause: str) -> MktError:
+    [line] = lines_of(settings.text, None, [key])
+    return MktError("error_validation", f'"{key}" {cause}.', line=line)
 
 
 def _pins(settings: Settings, findings: Findings) -> dict[str, PluginPin]:
     """Less those of a marketplace that has been pointed elsewhere since it was locked."""
     try:
         text = files.read_text(settings.lock_path)
-        lock = Lock({}, {}) if text is None else _parse_lock(text)
+        lock = Lock({}, {}) if text is None else parse_lock(text, "the lock")
     except UNREADABLE as error:
         findings.unreadable(settings.lock_path, error)
         return {}
@@ -102,11 +113,6 @@ def _pins(settings: Settings, findings: Findings) -> dict[str, PluginPin]:
         n for n, pin in lock.marketplaces.items() if _spelling(settings, n) in (None, pin.source)
     }
     return {key: pin for key, pin in lock.plugins.items() if key.partition("@")[2] in held}
-
-
-@lru_cache(256)  # many checkouts share a lock, and TOML is slow to parse
-def _parse_lock(text: str) -> Lock:
-    return parse_lock(text, "mkt.lock")
 
 
 def _spelling(settings: Settings, name: str) -> str | None:

@@ -15,6 +15,7 @@ from marketplace.model.text import plural
 from marketplace.state.places import Places, local_settings_folder
 
 _SKIPPED = frozenset({".git", "node_modules", ".claude", ".claude-plugin"})
+_CLAUDE_CODES_OWN = ("plugins", "marketplaces", "cache", "mkt", "projects", "skills")
 _STATE_FILES = ("known_marketplaces.json", "installed_plugins.json")
 _Entries = dict[str, os.DirEntry[str]]
 
@@ -35,9 +36,10 @@ class Scan:
         home = self._home(places)
         here = [places.project, local_settings_folder(places.project)]
         for project in dict.fromkeys([*map(str, here), *home.projects]):
-            is_config = os.path.realpath(f"{project}/.claude") == os.path.realpath(places.config)
-            if not is_config and os.path.isdir(f"{project}/.claude"):
-                self._checkout(project, self._list(f"{project}/.claude"), home)
+            if os.path.isdir(folder := f"{project}/.claude"):
+                entries = self._list(folder)
+                is_config = os.path.realpath(folder) == os.path.realpath(places.config)
+                self._checkout(project, _local_only(entries) if is_config else entries, home)
         self._finish()
 
     def paths(self, paths: Sequence[Path]) -> None:
@@ -62,12 +64,12 @@ class Scan:
             entries = self._list(folder)
             if places := _configuration_at(folder, entries):
                 self._home(places)
-                continue
+                entries = {n: entry for n, entry in entries.items() if n not in _CLAUDE_CODES_OWN}
             if ".claude" in entries:
                 home = self._dot_claude(folder, entries, home)
             if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
                 self._catalog(Path(folder, CATALOG_PATH))
-            is_in_checkout = is_in_checkout or ".git" in entries or ".claude" in entries
+            is_in_checkout |= bool(places) or ".git" in entries or ".claude" in entries
             if not is_in_checkout:
                 self._loose_files(entries)
             below = [
@@ -94,8 +96,10 @@ class Scan:
             self._seen.add(config)
         entries = self._list(config)
         places = _configuration_at(config, entries)
-        if places or ".claude.json" in beside or ".credentials.json" in entries:
-            return self._home(places or _places(config, f"{config}/plugins"))
+        is_home = ".claude.json" in beside and ".git" not in beside
+        if places or is_home or ".credentials.json" in entries:
+            home = self._home(places or _places(config, f"{config}/plugins"))
+            entries = _local_only(entries)
         self._checkout(folder, entries, home)
         return home
 
@@ -105,7 +109,8 @@ class Scan:
                 broken = OSError(0, "a link that leads nowhere", entries[name].path)
                 self._findings.unreadable(entries.pop(name).path, broken)
         try:
-            self.sites.append(read_checkout(project, entries, home, self._findings))
+            if entries:
+                self.sites.append(read_checkout(project, entries, home, self._findings))
         except UNREADABLE as error:
             self._findings.unreadable(f"{project}/.claude", error)
 
@@ -154,10 +159,13 @@ class Scan:
 
     def _finish(self) -> None:
         self.sites[:0] = [home.site() for home in self._homes]
+        if absent := sum(home.absent for home in self._homes):
+            message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
+            self._findings.warnings.append(message)
         if unverified := sum(home.unverified for home in self._homes):
             self._findings.warnings.append(
                 f"{plural(unverified, 'install')} could not be verified offline, for lack of "
-                "files, or of a receipt or lock from mkt. `mkt verify` asks their sources."
+                "a receipt or lock from mkt. `mkt verify` asks the source."
             )
 
 
@@ -170,6 +178,11 @@ def _configuration_at(folder: str, entries: _Entries) -> Places | None:
         return _places(folder, root)
     is_moved = ".claude.json" in entries and "settings.json" in entries and ".claude" not in entries
     return _places(folder, root) if is_moved else None
+
+
+def _local_only(entries: _Entries) -> _Entries:
+    """A home folder can be a project too, whose shared settings are then the user's."""
+    return {name: entry for name, entry in entries.items() if name == "settings.local.json"}
 
 
 def _places(config: str, root: str) -> Places:

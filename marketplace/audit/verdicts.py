@@ -141,7 +141,8 @@ class Judge:
     ) -> Fault | None:
         """Why the next person to use these settings may not get the same plugin."""
         if not market:
-            return _undeclared(plugin.marketplace or plugin.id) if plugin.status != "ok" else None
+            is_lost = plugin.status == "undeclared"
+            return _undeclared(plugin.marketplace or plugin.id) if is_lost else None
         is_known = is_shared or market.name == OFFICIAL or market.name in self._managed
         if plugin.scope == "project" and not plugin.project and not is_known:
             return _undeclared(market.name)

@@ -97,3 +97,29 @@ def _lock(settings):
         for key in settings["enabledPlugins"]
     }
     return render_lock(Lock(marketplaces, plugins))
+
+
+def checkout(world, name, settings):
+    """A checkout in the project folder, which is where the tests run `mkt audit .`."""
+    return write(world.project / name, {".claude/settings.json": settings})
+
+
+def policy_file(world, policy, name="policy.json"):
+    return write(world.root, {name: policy}) / name
+
+
+def audit(world, *words, **options):
+    return world.json("audit", *words, **{"status": None} | options)
+
+
+def found(report, *rules):
+    """Each finding's rule and subject: those of `rules`, or else all errors and warnings."""
+    return sorted(
+        (finding["rule"], finding["subject"])
+        for finding in report["findings"]
+        if (finding["rule"] in rules if rules else finding["severity"] != "note")
+    )
+
+
+def plugin_rows(report):
+    return {row["id"]: row for site in report["sites"] for row in site["plugins"]}

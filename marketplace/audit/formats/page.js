@@ -1,6 +1,6 @@
 "use strict";
 const PAGE = 100;
-const BARS = 12;
+const BARS = 8;
 // Each table's columns: the field, its heading, and a second field to show beneath it.
 const VIEWS = {
   change: [["change"], ["subject", "plugin"], ["message", "why"], ["site", "where", "host"]],
@@ -14,6 +14,7 @@ const VIEWS = {
     ["scope"], ["enabled"], ["installed"], ["runs"], ["file", "where", "host"],
   ],
 };
+const TITLES = { change: "Changes", finding: "Findings", marketplace: "Marketplace inventory", plugin: "Plugin inventory" };
 const BADGES = ["change", "severity", "status"];
 const CHOICES = [...BADGES, "rule", "scope", "host"];
 const SHORT = [...BADGES, "rule", "scope", "enabled", "installed", "version"];
@@ -79,9 +80,11 @@ function drawSummary() {
 
 function drawBars(chart, bars) {
   const total = (bar) => bar.parts.reduce((sum, [, count]) => sum + count, 0);
-  const longest = Math.max(...bars.map(total));
+  // Notes can outnumber all else a hundredfold, so they are counted and not drawn.
+  const drawn = (bar) => bar.parts.filter(([kind, count]) => count && kind !== "note");
+  const longest = Math.max(...bars.filter((bar) => drawn(bar).length).map(total));
   for (const bar of bars) {
-    const parts = bar.parts.filter(([, count]) => count).map(([className, count]) =>
+    const parts = drawn(bar).map(([className, count]) =>
       element("i", { className, style: `width: ${(100 * count) / longest}%` }));
     chart.append(element("button", { title: bar.title, onclick: bar.onclick },
       element("span", {}, bar.name), element("span", {}, ...parts), element("span", {}, number(total(bar)))));
@@ -90,11 +93,14 @@ function drawBars(chart, bars) {
 }
 
 function drawCharts() {
-  drawBars($("#use"), data.use.slice(0, BARS).map(([name, count, barred]) => ({
+  const troubled = data.use.slice(BARS).filter(([, , barred]) => barred).slice(0, 3);
+  const charted = [...data.use.slice(0, BARS), ...troubled];
+  drawBars($("#use"), charted.map(([name, count, barred]) => ({
     name, title: name, parts: [["ok", count - barred], ["error", barred]],
     onclick: () => show("marketplace", { subject: name }),
   })));
-  if (data.use.length > BARS) $("#use").append(element("small", {}, `and ${number(data.use.length - BARS)} more`));
+  const rest = data.use.length - charted.length;
+  if (rest) $("#use").append(element("small", {}, `and ${number(rest)} more`));
   const findings = tables.get("finding");
   const severities = new Map(findings.rows.map((row) => [findings.text(row, "rule"), findings.text(row, "severity")]));
   drawBars($("#rules"), [...tally(findings, "rule")].map(([rule, count]) => ({
@@ -109,7 +115,7 @@ function show(record, chosen = {}) {
   $("#filter").value = "";
   $("#tabs").replaceChildren(...[...tables.values()].map((other) =>
     element("button", { ariaPressed: other === table, onclick: () => show(other.record) },
-      `${other.record}s (${number(other.rows.length)})`)));
+      `${TITLES[other.record]} (${number(other.rows.length)})`)));
   const fields = [...CHOICES, "subject"].filter((field) => table.columns.includes(field));
   $("#choices").replaceChildren(...fields.flatMap((field) => {
     const values = [...tally(table, field).keys()].filter(Boolean);
