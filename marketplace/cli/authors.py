@@ -32,7 +32,9 @@ def validate(flags: Flags, path: Path, strict: bool) -> int:
 
 
 @click.command()
-@click.argument("path", type=options.FOLDER, default=".")
+@click.argument(
+    "path", type=click.Path(exists=True, resolve_path=True, path_type=Path), default="."
+)
 @click.option("-f", "--force", is_flag=True, help="Ignore uncommitted changes; move the tag.")
 @click.option("-m", "--message", help="The tag's message; %s stands for the version.")
 @click.option("--push", is_flag=True, help="Push the tag.")

@@ -140,7 +140,7 @@ ANYTHING: Shape = lambda _: ()  # noqa: E731
 STRINGS, TEXT = array(STRING), where(STRING, len, "cannot be empty")
 URL = matching(r"(?i)\s*(?!(https?|wss?|ftp):/*\s*\Z)[a-z][a-z0-9+.-]*:.*", "must be a URL")
 _POSITIVE = where(NUMBER, lambda number: number > 0, "must be above 0")
-_COUNT = where(NUMBER, lambda number: number >= 0 and number % 1 == 0, "must be a whole number")
+_COUNT = _whole(where(NUMBER, lambda n: n >= 0 and n % 1 == 0, "must be a whole number"))
 _PATH = matching(r"\./.*", 'must start with "./"')
 _PATHS = _one_or_many(_PATH)
 
@@ -203,7 +203,7 @@ _MCP_FILE = matching(
     r"\./.*\.(json|mcpb|dxt)|[A-Za-z][A-Za-z0-9+.-]*:.*\.(mcpb|dxt)",
     "must be a ./ path to a .json, .mcpb or .dxt file, or a bundle's URL",
 )
-_EXTENSIONS = table(TEXT, matching(r"\..+", "must start with a dot"))
+_EXTENSIONS = table(TEXT, _whole(matching(r"\..+", "must start with a dot")))
 _LSP_FIELDS = {
     "command": where(TEXT, lambda c: " " not in c or c[0] == "/", 'has spaces: use "args"'),
     "extensionToLanguage": where(_EXTENSIONS, len, "cannot be empty"),
@@ -232,7 +232,9 @@ _COMMAND = where(
     lambda command: bool(command.get("source")) != bool(command.get("content")),
     'needs exactly one of "source" and "content"',
 )
-_CHOICE = matching(r"\S(.{0,62}\S)?", "must be 1 to 64 characters, with no space at either end")
+_CHOICE = matching(
+    r"(?!.*[\x00-\x1f])\S(.{0,62}\S)?", "must be 1 to 64 characters, with no space at either end"
+)
 _CHOICES = where(
     array(_CHOICE),
     lambda choices: 0 < len(choices) == len({choice.lower() for choice in choices}),

@@ -19,7 +19,7 @@ _TIMEOUT = 120
 
 
 class Request(NamedTuple):
-    folder: Path
+    path: Path  # a plugin's folder, or its plugin.json
     force: bool
     message: str | None
     push: bool
@@ -48,7 +48,7 @@ class _Repository:
 
 
 def tag(request: Request) -> Outcome:
-    folder = request.folder
+    folder = request.path.parents[1] if request.path.match(MANIFEST) else request.path
     warnings = _validation_warnings(folder)
     git = _Repository(folder)
     top = Path(git.output("rev-parse", "--show-toplevel"))
@@ -57,6 +57,8 @@ def tag(request: Request) -> Outcome:
     name = as_object(Plugin(folder, {}).own_manifest)["name"]
     catalog, entry = _find_entry(folder, top)
     version = _version(Plugin(folder, entry), catalog)
+    if (listed := entry.get("name", name)) != name:
+        warnings.append(f'The catalog calls it "{listed}", so ranges will not find this tag.')
     label = ranges.tag_prefix(name) + version
     if label.startswith("-") or not git.run("check-ref-format", f"refs/tags/{label}").ok:
         raise MktError("error_validation", f'Git allows no tag "{label}". Rename the plugin.')

@@ -24,11 +24,13 @@ _FIELDS = (
 )  # fmt: skip
 _METADATA_FIELDS = ("description", "version", "pluginRoot")
 _OBJECT_FIELDS = (*plugin.OBJECT_FIELDS, "relevance")
+# These may list plugins with reserved names. The other reserved catalogs list anyone's.
+_ANTHROPICS_OWN = {name for name in names.RESERVED if not name.endswith(("community", "directory"))}
 _DESKTOP_NAMES = ("org", "org-provisioned", "unknown")
 _DESKTOP_LENGTH = 128
 _SIGNALS = ("cli", "hosts", "filesRead", "manifestDeps", "cwd")
 _SOME_SIGNAL = schema.where(
-    schema.record(dict.fromkeys(_SIGNALS, schema.ARRAY)),
+    schema.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": schema.ARRAY}),
     lambda signals: any(map(signals.get, _SIGNALS)),
     f"needs one of {', '.join(_SIGNALS)}",
 )
@@ -60,7 +62,7 @@ def check(report: Report, root: Path) -> list[Report]:
     report.warn_unknown(data, _FIELDS)
     report.warn_unknown(as_object(data.get("metadata")), _METADATA_FIELDS, "metadata.")
     contents: list[Report] = []
-    is_official = str(data.get("name")).lower() in names.RESERVED
+    is_official = str(data.get("name")).lower() in _ANTHROPICS_OWN
     for index, (entry, faults) in enumerate(zip(listed, entry_faults, strict=True)):
         report.add_faults(faults, f"plugins.{index}.")
         if isinstance(entry, dict):
@@ -124,7 +126,9 @@ def _check_entry(report: Report, at: str, entry: JsonObject, *, is_official: boo
         report.warn_unknown(relevance, ("topic", "signals"), f"{at}.relevance.")
         signals = as_object(relevance.get("signals"))
         report.warn_unknown(signals, _SIGNALS, f"{at}.relevance.signals.")
-    if isinstance(entry.get("hooks"), str | list):
+    if isinstance(entry.get("hooks"), str | list) and not schema.ENTRY_FIELDS["hooks"](
+        entry["hooks"]
+    ):
         report.warn(f"{at}.hooks", "In an entry, only hooks written as one object are loaded")
 
 

@@ -63,7 +63,9 @@ def _parsed_fields(source: str) -> JsonObject:
         raise MktError("error_validation", "It must consist of `key: value` lines")
     for key, node in root.value:
         is_delimited = source.startswith(tuple("\"'[{"), node.start_mark.index)
-        if is_delimited and re.search(r"\n\S", source[node.start_mark.index : node.end_mark.index]):
+        if is_delimited and re.search(
+            r"\n[^\s\]}]", source[node.start_mark.index : node.end_mark.index]
+        ):
             line = key.start_mark.line + 2  # YAML demands this, though ruamel.yaml does not
             raise MktError("error_validation", f"Indent the lines that continue line {line}")
     return {

@@ -26,6 +26,8 @@ _BRAND = "(claude|anthropics?)"
 _RESERVED = (
     rf"^({_BRAND}(-|$)|cc-plugin-|claude(code|mods)$)|\b(official-{_BRAND}|{_BRAND}-official)\b"
 )
+# The usual version, told without importing `ranges`, which takes longer than most validations.
+_RELEASE = r"((0|[1-9][0-9]{0,8})\.){2}(0|[1-9][0-9]{0,8})"
 _BINARY = schema.record({"sha256": schema.matching("[0-9a-f]{64}", "must be a SHA-256")}, "sha256")
 _BINARIES = schema.table(
     _BINARY, schema.matching("[a-z0-9]([a-z0-9._-]*[a-z0-9_-])?", "must be a lower-case file name")
@@ -105,22 +107,24 @@ def check_common_fields(report: Report, data: JsonObject, prefix: str = "") -> N
         if not _is_range(as_object(dependency).get("version", "*")):
             where = f"{prefix}dependencies[{index}].version"
             report.warn(where, "This is not a range, so the install will fail", "range_invalid")
-    if (version := as_text(data.get("version"))) and not is_version(version):
+    if (version := as_text(data.get("version"))) and not _is_version(version):
         message = f'"{version}" is not a semantic version, so no range or tag can select it'
         report.warn(f"{prefix}version", message, "version_invalid")
 
 
-def is_version(text: str) -> bool:
-    if re.fullmatch(r"((0|[1-9][0-9]{0,8})\.){2}(0|[1-9][0-9]{0,8})", text):
-        return True  # without the import, which takes longer than most validations
+def _is_version(text: str) -> bool:
+    if re.fullmatch(_RELEASE, text):
+        return True
     from marketplace.model import ranges
 
     return ranges.is_version(text)
 
 
 def _is_range(value: object) -> bool:
-    if value == "*" or not isinstance(value, str):
-        return value == "*"
+    if not isinstance(value, str):
+        return False
+    if re.fullmatch(rf"\*|(\^|~|>=)?{_RELEASE}", value):
+        return True
     from marketplace.model import ranges
 
     return ranges.is_range(value)
