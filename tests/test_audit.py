@@ -2,13 +2,25 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
+from ruamel.yaml import YAML
 
 from tests.support import fleet
 from tests.support.fleet import SECRET, audit, checkout, declaring, found, git, plugin_rows
-from tests.support.world import MKT, Link, catalog, github, plugin, skip_without, tree, write
+from tests.support.world import (
+    CHECKOUT,
+    MKT,
+    Link,
+    catalog,
+    github,
+    plugin,
+    skip_without,
+    tree,
+    write,
+)
 
 TOOLS = declaring("tools", github("acme/tools"), "lint")
 SETTINGS = ".claude/settings.json"
@@ -305,3 +317,29 @@ def test_a_folder_or_file_that_may_not_be_read_is_a_finding(world):
 
     assert found(report) == [("settings-unreadable", str(path)) for path in closed]
     closed[0].chmod(0o700)
+
+
+def test_the_fix_for_a_blocked_marketplace_that_is_only_declared_works(world):
+    write(world.project, {SETTINGS: TOOLS})
+    world.set_policy(strictKnownMarketplaces=[])
+    [finding] = audit(world, ".", status=1)["findings"]
+
+    world.run(*finding["fix"].split("`")[1].split())
+
+    assert found(audit(world, ".", status=0)) == []
+
+
+def test_the_pre_commit_hooks_pass_a_locked_checkout_and_fail_a_bad_edit(world):
+    hooks = YAML(typ="safe").load(CHECKOUT / ".pre-commit-hooks.yaml")
+    world.publish_tools()
+    write(world.project, {SETTINGS: TOOLS})
+    world.mkt("lock")
+
+    def statuses():
+        started = [hook for hook in hooks if re.search(hook["files"], SETTINGS)]
+        return [world.run(*hook["entry"].split(), status=None).status for hook in started]
+
+    assert statuses() == [0, 0]
+    edited = declaring("tools", github("acme/tools"), "lint", "format")
+    write(world.project, {SETTINGS: edited, ".claude/settings.local.json": {"enabledPlugins": 5}})
+    assert statuses() == [1, 1]
