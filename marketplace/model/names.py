@@ -118,11 +118,12 @@ def readings(name: str) -> set[str]:
 
 
 def propose(name: str) -> str:
-    """A name that passes, as close to a refused one as may be."""
+    """A name that passes: what is left of a refused one without the words that claim too much."""
+    claims = "claude|anthropic|official|^plugins?$|^marketplaces?$"
     words = re.findall("[a-z0-9]+", name.lower())
-    neutral = [w for w in words if not re.search("claude|anthropic|official", str(readings(w)))]
-    candidates = ("-".join(words), "-".join(["team", *words]), "-".join(["team", *neutral]))
+    own = [word for word in words if not any(re.search(claims, read) for read in readings(word))]
     inline = Source({"source": "settings"})
+    candidates = ("-".join(own), "-".join(["team", *own]))
     return next((c for c in candidates if not refusal(c, inline) and not caution(c)), "team")
 
 

@@ -49,7 +49,7 @@ def change(
     with ExitStack() as held:
         locked = False
         for attempt in range(_ATTEMPTS):
-            if not locked and (attempt or journal.pending_path(places).exists()):
+            if not locked and (attempt or transaction.is_unsettled(places)):
                 held.enter_context(locks.run_lock(places, on_wait))
                 locked = True
                 notes += filter(None, [transaction.recover(places)])

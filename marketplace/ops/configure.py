@@ -87,7 +87,10 @@ def _save(
             continue
         value = parse_value(schema, key, text)
         if is_secret and sys.platform == "darwin":
-            message = f'"{key}" belongs in the Keychain, which mkt cannot write. Use `claude plugin configure`.'
+            message = (
+                f'"{key}" belongs in the Keychain, which mkt cannot write. '
+                "Use `claude plugin configure`."
+            )
             raise MktError("invalid_option", message, refused={"option": key, "message": message})
         if is_secret:
             config.credentials.set("pluginSecrets", str(plugin), key, value=value)

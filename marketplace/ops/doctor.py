@@ -37,7 +37,7 @@ class Problem(NamedTuple):
 
 
 def doctor(config: Configuration, session: Session, *, fix: bool) -> Result:
-    """Repairs are made in memory even without `fix`, so that later checks see past earlier faults."""
+    """Repairs are made in memory even without `fix`, so later checks see past earlier faults."""
     markets = Markets(config, session)
     markets.heeds_project = False
     rows: list[JsonObject] = []
@@ -162,7 +162,10 @@ def _settings_problems(config: Configuration, settings: Settings) -> Iterator[Pr
                 f'Claude Code ignores "{name}" in {settings.path}. {declared.problem}',
             )
         elif split_login(source.url)[1]:
-            message = f'{settings.path} stores a password in the URL of "{name}". Use a git credential helper.'
+            message = (
+                f'{settings.path} stores a password in the URL of "{name}". '
+                "Use a git credential helper."
+            )
             yield Problem(
                 "password-stored", message, partial(settings.declare, name, source.storable())
             )

@@ -138,7 +138,8 @@ def _describe(
         message += f" (+ {count}: {', '.join(dependency.name for dependency in added)})"
     if not config.is_enabled(plugin):
         config.warn(
-            f"{plugin} is off in {config.deciding_scope(plugin)} settings. `mkt enable {plugin}` turns it on."
+            f"{plugin} is off in {config.deciding_scope(plugin)} settings. "
+            f"`mkt enable {plugin}` turns it on."
         )
     return result | {"message": message}
 

@@ -59,7 +59,8 @@ def disagreements(settings: Settings, lock: Lock) -> list[str]:
         pin, label = lock.marketplaces.get(name), declared_label(settings, name)
         if not pin or pin.source != label:
             found.append(
-                f'"{name}" is {label or "undeclared"} in the settings, and {pin.source if pin else "absent"} in the lock'
+                f'"{name}" is {label or "undeclared"} in the settings, '
+                f"and {pin.source if pin else 'absent'} in the lock"
             )
     missing = {PluginId.parse(key).marketplace for key in lock.plugins} - lock.marketplaces.keys()
     return found + [f'"{name}" is not in the lock' for name in sorted(missing)]

@@ -100,7 +100,8 @@ class Markets:
                 raise MktError(
                     "name_mismatch",
                     f'Settings declare "{name}", but the catalog of {source} is named '
-                    f'"{market.catalog.name}". Run `mkt marketplace rename {name} {market.catalog.name}`.',
+                    f'"{market.catalog.name}". '
+                    f"Run `mkt marketplace rename {name} {market.catalog.name}`.",
                 )
             return market
         market = self._current(known, source, pin, refresh)
@@ -220,7 +221,8 @@ def conflict(
     where = f", declared in {declared.file}" if declared else ""
     return MktError(
         code,
-        f'Marketplace "{name}" is already added from a different source ({known}), not {other}{where}. '
+        f'Marketplace "{name}" is already added from a different source ({known}), '
+        f"not {other}{where}. "
         f"To move it and keep its plugins, run `mkt marketplace set-source {name} SOURCE`.",
         sources=[known.redacted(), other.redacted()],
     )

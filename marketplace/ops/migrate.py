@@ -131,7 +131,8 @@ def _follow_renames(
             continue
         if str(old) in config.policy.enabled_plugins:
             config.warn(
-                f"Managed settings name {old}; an administrator must change it to {successor or 'nothing'}."
+                f"Managed settings name {old}; "
+                f"an administrator must change it to {successor or 'nothing'}."
             )
             continue
         any_moved = True

@@ -130,7 +130,8 @@ def _fill(config: Configuration, package: Package, folder: Path, slot: Record) -
             )
     if dropped := package.copy.dropped_links:
         config.warn(
-            f"{plugin} lacks {plural(len(dropped), 'link')} leading outside it: {', '.join(sorted(dropped)[:5])}."
+            f"{plugin} lacks {plural(len(dropped), 'link')} leading outside it: "
+            f"{', '.join(sorted(dropped)[:5])}."
         )
     if package.plugin.has_conflicting_manifests:
         config.warn(
@@ -154,8 +155,9 @@ def _require_unpinned(config: Configuration, package: Package, slot: Record) -> 
                 continue
             raise MktError(
                 "pinned_elsewhere",
-                f"{plugin} {pin.version} has new content, but {settings.lock_path} pins the old, and "
-                "both share one folder. Upgrade that lock first, or ask the publisher for a new version.",
+                f"{plugin} {pin.version} has new content, "
+                f"but {settings.lock_path} pins the old, and "
+                "both share one folder. Upgrade that lock first, or ask for a new version.",
             )
 
 

@@ -84,7 +84,8 @@ def _affected(config: Configuration, market: Market, old_entries: JsonObject) ->
     for settings, lock in config.locks().items():
         if (pin := lock.marketplaces.get(market.name)) and not market.is_at(pin):
             config.warn(
-                f'{settings.lock_path} pins another state of "{market.name}"; `mkt sync` returns to it.'
+                f'{settings.lock_path} pins another state of "{market.name}"; '
+                "`mkt sync` returns to it."
             )
     affected = []
     for record in records_here(config):

@@ -26,7 +26,10 @@ def remove(config: Configuration, name: str, scope: str | None, *, keep_data: bo
         others = [str(other.path) for other in declaring if other is not settings]
         if others or name in config.policy.declarations or (known and settings not in declaring):
             settings.delete(settings.declarations_key, name)
-            line = f"Removed {name} from {scope} settings. It stays, as {', '.join(others) or 'the machine'} still has it."
+            line = (
+                f"Removed {name} from {scope} settings. It stays, "
+                f"as {', '.join(others) or 'the machine'} still has it."
+            )
             return Result([line], fields | {"scope": scope, "uninstalled": []})
     if name in config.policy.declarations:
         message = f'Managed settings declare "{name}". Only your administrator can change that.'
@@ -41,7 +44,8 @@ def remove(config: Configuration, name: str, scope: str | None, *, keep_data: bo
         question = f"Remove {name}?"
         if names.refusal(name, source):
             config.warn(
-                f'If "{name}" is going only because its name is refused, `mkt migrate` renames it and loses nothing. After a removal, run `mkt undo` first.'
+                f'If "{name}" is going only because its name is refused, `mkt migrate` '
+                "renames it and loses nothing. After a removal, run `mkt undo` first."
             )
     for record in records:
         gone = remove_record(config, record, keep_data=keep_data)

@@ -77,7 +77,8 @@ def renamed_market(
         raise MktError(
             "name_mismatch",
             f'The catalog of {source} is named "{market.name}", and teammates would get that name. '
-            f'Ask its publisher to set "name": "{new}" in marketplace.json, then run `mkt migrate`.',
+            f'Ask its publisher to set "name": "{new}" in marketplace.json, '
+            "then run `mkt migrate`.",
         )
     if known and source.is_git and head_commit(known.location) != market.commit:
         require_same_owner(session, source, known.location)

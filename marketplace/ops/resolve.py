@@ -82,7 +82,7 @@ class Resolver:
         )
 
     def _settle(self, wanted: Sequence[PluginId]) -> dict[PluginId, Package]:
-        """What a package needs is known only once it is fetched, so go round until nothing moves."""
+        """A package's needs are known only once it is fetched, so go round until nothing moves."""
         packages: dict[PluginId, Package] = {}
         for _ in range(_MAX_ROUNDS):
             needs = self._needs(wanted, packages)
@@ -256,7 +256,8 @@ class Resolver:
         if plugin.marketplace not in self.markets[home].catalog.may_depend_on:
             raise MktError(
                 "dependency_resolution_failed",
-                f'"{home}" does not list "{plugin.marketplace}" in allowCrossMarketplaceDependenciesOn. '
+                f'"{home}" does not list "{plugin.marketplace}" in '
+                "allowCrossMarketplaceDependenciesOn. "
                 f"If you trust it, run `mkt install {plugin}` first.",
             )
 

@@ -32,6 +32,9 @@ def as_installed(markets: Markets, record: Record, revision: Revision | None = N
     package = staging.fetch_package(config, session, listed, revision)
     is_same_revision = revision.download or (revision.commit and listed.repository(session))
     if not is_same_revision and package.version != record.version:
-        message = f"Its source now gives {package.version}, not {record.version}. Run `mkt update {plugin}`."
+        message = (
+            f"Its source now gives {package.version}, not {record.version}. "
+            f"Run `mkt update {plugin}`."
+        )
         raise MktError("source_changed", message)
     return package._replace(version=record.version)

@@ -56,7 +56,10 @@ def require_permission(
     else:
         return
     if is_dependency:
-        message = f"It runs a command, so it is never installed as a dependency. Run `mkt install {listed.id}`."
+        message = (
+            "It runs a command, so it is never installed as a dependency. "
+            f"Run `mkt install {listed.id}`."
+        )
         raise MktError("dependency_resolution_failed", message)
     accepted = [record.fields.get("sourceCommand") for record in config.records.of(listed.id)]
     if (

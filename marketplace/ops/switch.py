@@ -115,7 +115,8 @@ def _require_no_dependents(config: Configuration, plugins: list[PluginId]) -> No
             ids = list(map(str, needing))
             raise MktError(
                 "required_by_dependents",
-                f"{plugin} is needed by {', '.join(ids)}. Run `mkt disable {' '.join(ids)} {plugin}`.",
+                f"{plugin} is needed by {', '.join(ids)}. "
+                f"Run `mkt disable {' '.join(ids)} {plugin}`.",
                 reverseDependents=[other.name for other in needing],
                 disableFirst=ids,
             )

@@ -137,12 +137,14 @@ def _moved_marketplaces(markets: Markets, chosen: list[Manifest]) -> list[str]:
         )
         if before and name in markets.pins and before != market.commit:
             config.warn(
-                f'The copy of "{name}" was at {before[:12]}, not at the locked commit: another lock or an update had moved it.'
+                f'The copy of "{name}" was at {before[:12]}, not at the locked commit: '
+                "another lock or an update had moved it."
             )
         for settings, lock in config.locks().items():
             if (pin := lock.marketplaces.get(name)) and not market.is_at(pin):
                 config.warn(
-                    f'{settings.lock_path} pins "{name}" elsewhere, and all projects share one copy.'
+                    f'{settings.lock_path} pins "{name}" elsewhere, '
+                    "and all projects share one copy."
                 )
     return lines
 

@@ -12,6 +12,8 @@ from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
 
+_TWIN = ".tmp.mkt"
+
 
 def read_bytes(path: Path) -> bytes | None:
     """None for a missing file. Reads just past the size limit, so that callers can refuse it."""
@@ -46,34 +48,52 @@ def is_writable(path: Path) -> bool:
     return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)
 
 
-def temporary_twin(path: Path) -> Path:
-    return Path(f"{os.path.realpath(path)}.tmp.mkt")
-
-
 def write_text(path: Path, text: str, *, private: bool = False) -> None:
-    """Replace a file's content, keeping its links, mode and owner."""
-    target, twin = Path(os.path.realpath(path)), temporary_twin(path)
-    data = text.encode(errors="surrogateescape")
+    replace(path, write_twin(path, text, private=private))
+
+
+def write_twin(path: Path, text: str, *, private: bool = False, number: int = 0) -> Path:
+    """The new content beside the old, with its mode and owner, ready for `replace`."""
+    target = Path(os.path.realpath(path))
+    twin = Path(f"{target}{_TWIN}{number}")
     before = target.stat() if target.exists() else None
     mode = 0o600 if private else stat.S_IMODE(before.st_mode) if before else 0o666
-    target.parent.mkdir(parents=True, exist_ok=True)
     try:
+        target.parent.mkdir(parents=True, exist_ok=True)
         twin.unlink(missing_ok=True)
-        _write(twin, data, os.O_CREAT | os.O_EXCL, mode)
-        if before:
-            twin.chmod(mode)
-            if sys.platform != "win32":
-                with suppress(PermissionError):
-                    os.chown(twin, before.st_uid, before.st_gid)
-        if before and (before.st_nlink > 1 or before.st_dev != twin.stat().st_dev):
-            _write(target, data, 0, mode)  # a rename would cut a hard link or miss a bind mount
-        else:
-            _rename(twin, target)
-            sync_folder(target.parent)
+        _write(twin, text.encode(errors="surrogateescape"), os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
+        remove_twins(path)
         raise OSError(error.errno, error.strerror, str(path)) from None
-    finally:
-        twin.unlink(missing_ok=True)
+    if before:
+        twin.chmod(mode)
+        if sys.platform != "win32":
+            with suppress(PermissionError):
+                os.chown(twin, before.st_uid, before.st_gid)
+    return twin
+
+
+def replace(path: Path, twin: Path) -> None:
+    """Give a file its twin's content. Links to it, of either kind, stay."""
+    target = Path(os.path.realpath(path))
+    if not target.exists() or target.stat().st_nlink == 1:
+        try:
+            _rename(twin, target)
+            return sync_folder(target.parent)
+        except OSError as error:
+            if error.errno != errno.EBUSY:  # a file that is mounted into a container
+                raise
+    data = twin.read_bytes()
+    twin.unlink()  # which leaves room on the disk for the write
+    return _write(target, data, 0, 0o600)
+
+
+def remove_twins(path: Path) -> None:
+    target = Path(os.path.realpath(path))
+    with suppress(OSError):
+        for name in os.listdir(target.parent):
+            if name.startswith(target.name + _TWIN):
+                (target.parent / name).unlink()
 
 
 def move(source: Path, target: Path) -> None:
@@ -86,7 +106,7 @@ def move(source: Path, target: Path) -> None:
         # Also what overlay file systems answer for a folder that came with a container image.
         if error.errno != errno.EXDEV:
             raise
-        twin = target.with_name(f"{target.name}.tmp.mkt")
+        twin = target.with_name(target.name + _TWIN)
         remove(twin)
         copy(source, twin)
         _rename(twin, target)

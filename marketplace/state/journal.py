@@ -61,7 +61,7 @@ class Change(NamedTuple):
     def forget(self) -> None:
         self.journal.unlink(missing_ok=True)
         self.secrets.unlink(missing_ok=True)
-        files.temporary_twin(self.secrets).unlink(missing_ok=True)
+        files.remove_twins(self.secrets)
         with suppress(OSError):
             self.secrets.parent.rmdir()
         files.remove(self.folder)
@@ -130,8 +130,11 @@ def begin(change: Change, command: str, inverse: list[Step]) -> None:
     files.write_text(pending_path(places), json.dumps(header | body, default=str), private=True)
 
 
-def commit(change: Change) -> None:
-    files.move(pending_path(change.places), change.journal)
+def commit(change: Change, *, undoable: bool) -> None:
+    if undoable:
+        files.move(pending_path(change.places), change.journal)
+    else:
+        pending_path(change.places).unlink()
     files.sync_folder(change.places.own)
 
 

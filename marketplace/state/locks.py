@@ -1,6 +1,7 @@
 """Mutual exclusion: among mkt's own runs, and with Claude Code."""
 
 import os
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -16,7 +17,7 @@ _STALE_SECONDS = 12
 _STALE_MOVE_SECONDS = 25
 # Claude Code's locks are folders. mkt makes its own without a write bit, so that the next
 # run, which holds the run lock, knows one as a killed run's and need not wait for it.
-_OUR_MODE = 0o500
+_OUR_MODE = stat.S_IFDIR | 0o500
 
 
 @contextmanager
@@ -61,13 +62,18 @@ def claude_locks(places: Places, steps: Iterable[Step]) -> Iterator[None]:
         yield
 
 
-def clear_dead_locks(places: Places) -> None:
-    """Call this with the run lock held."""
+def our_claude_locks(places: Places) -> list[Path]:
+    """While the run lock is held, these are a killed run's."""
+    found = []
     for folder in (places.config, places.root):
         for name in os.listdir(folder) if folder.is_dir() else ():
             with suppress(OSError):
-                if name.endswith(".lock") and (folder / name).stat().st_mode & 0o777 == _OUR_MODE:
-                    os.rmdir(folder / name)
+                if (
+                    name.endswith(".lock")
+                    and (folder / name).lstat().st_mode & ~stat.S_ISGID == _OUR_MODE
+                ):
+                    found.append(folder / name)
+    return found
 
 
 def _take(lock: Path, stale_after: float) -> None:
@@ -75,7 +81,7 @@ def _take(lock: Path, stale_after: float) -> None:
     deadline = time.monotonic() + 2 * stale_after
     while time.monotonic() < deadline:
         try:
-            return os.mkdir(lock, _OUR_MODE)
+            return os.mkdir(lock, stat.S_IMODE(_OUR_MODE))
         except FileExistsError:
             with suppress(FileNotFoundError):
                 if abs(time.time() - lock.lstat().st_mtime) > stale_after:

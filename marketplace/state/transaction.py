@@ -1,10 +1,11 @@
 """Applying a plan whole or not at all: journal, apply, commit. The caller holds the locks."""
 
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from marketplace.model.errors import MktError
+from marketplace.model.errors import MktError, from_os_error
 from marketplace.model.steps import Move, Step, WriteFile
 from marketplace.state import files, journal, locks
 from marketplace.state.journal import Change, Journal
@@ -26,18 +27,11 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
         for arrival in rehearsal.arrivals:
             files.move(arrival.file, arrival.target)
         journal.begin(change, command, rehearsal.inverse)
-        for operation in rehearsal.operations:
-            _perform(places, operation)
-        journal.commit(change)
+        _perform(places, rehearsal.operations)
+        journal.commit(change, undoable=undoable)
     except BaseException:
-        if change.journal.exists():
-            raise
-        intact = _roll_back(unfinished) if (unfinished := journal.pending(places)) else True
-        for arrival in rehearsal.arrivals:
-            with suppress(OSError, MktError):
-                files.move(arrival.target, arrival.file)
-        if intact:
-            change.forget()
+        if not change.journal.exists():
+            _abandon(change, rehearsal.arrivals)
         raise
     # The change stands. What cannot be tidied away now, `mkt clean` finds later.
     with suppress(OSError):
@@ -46,9 +40,15 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
                 old.forget()
 
 
+def is_unsettled(places: Places) -> bool:
+    """Whether another run is in the middle of a change, or was killed in one."""
+    return journal.pending_path(places).exists() or bool(locks.our_claude_locks(places))
+
+
 def recover(places: Places) -> str | None:
     """Roll back what a killed run left half done, and say so. Needs the run lock."""
-    locks.clear_dead_locks(places)
+    for lock in locks.our_claude_locks(places):
+        lock.rmdir()
     unfinished = journal.pending(places)
     if not unfinished:
         return None
@@ -61,32 +61,55 @@ def recover(places: Places) -> str | None:
     return note
 
 
+def _abandon(change: Change, arrivals: list[Move]) -> None:
+    try:
+        intact = _roll_back(unfinished) if (unfinished := journal.pending(change.places)) else True
+    except OSError as error:
+        message = f"{from_os_error(error).message}. Once that is mended, run `mkt doctor --fix`"
+        raise MktError("error_io", f"{message} to roll back this unfinished change.") from None
+    for arrival in arrivals:  # the next attempt may want them
+        with suppress(OSError, MktError):
+            files.move(arrival.target, arrival.file)
+    files.remove_twins(journal.pending_path(change.places))
+    if intact:
+        change.forget()
+
+
 def _roll_back(unfinished: Journal) -> bool:
     """Undo the steps that were reached. False if something set aside had to stay there."""
     places, inverse = unfinished.change.places, unfinished.inverse()
-    for operation in Rehearsal(unfinished.change, inverse).operations:
-        _perform(places, operation)
     for file in {step.file for step in inverse if not isinstance(step, Move)}:
-        with suppress(OSError):
-            files.temporary_twin(file).unlink()
+        files.remove_twins(file)
+        prune_empty(places, file.parent)
+    _perform(places, Rehearsal(unfinished.change, inverse).operations)
     journal.pending_path(places).unlink()
     slots = (s.file for s in inverse if isinstance(s, Move))
     return not any(slot.parent == unfinished.change.folder and slot.exists() for slot in slots)
 
 
-def _perform(places: Places, operation: WriteFile | Move) -> None:
-    if isinstance(operation, Move):
-        files.move(operation.file, operation.target)
-    elif files.read_text(operation.file) != operation.expected:
-        raise Overtaken
-    elif operation.text is None:
-        operation.file.unlink()
-    else:
-        files.write_text(
-            operation.file, operation.text, private=operation.file == places.credentials
+def _perform(places: Places, operations: list[WriteFile | Move]) -> None:
+    # All writing comes first, so a full disk strikes before there is anything to roll back.
+    twins = {
+        number: files.write_twin(
+            op.file, op.text, private=op.file == places.credentials, number=number
         )
-        return
-    prune_empty(places, operation.file.parent)
+        for number, op in enumerate(operations)
+        if isinstance(op, WriteFile) and op.text is not None
+    }
+    for number, operation in enumerate(operations):
+        if (
+            isinstance(operation, WriteFile)
+            and files.read_text(operation.file) != operation.expected
+        ):
+            raise Overtaken
+        if number in twins:
+            files.replace(operation.file, twins[number])
+        elif isinstance(operation, Move):
+            files.move(operation.file, operation.target)
+            prune_empty(places, operation.file.parent)
+        else:
+            Path(os.path.realpath(operation.file)).unlink()
+            prune_empty(places, operation.file.parent)
 
 
 def prune_empty(places: Places, folder: Path) -> None:
