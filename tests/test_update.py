@@ -17,13 +17,23 @@ EVERYTHING = {
     ".lsp.json": {"go": {"command": "gopls", "extensionToLanguage": {".go": "go"}}},
     "monitors/monitors.json": [{"name": "watch", "command": "tail log", "description": "d"}],
     "bin/tool": Script("#!/bin/sh\n"),
-    "commands/git/status.md": "---\nhooks:\n  Stop:\n    - hooks:\n        - {type: command, command: tidy}\n---\nState: !`git status`\n",
+    "commands/git/status.md": """---
+hooks: {Stop: [{hooks: [{type: command, command: tidy}]}]}
+---
+State: !`git status`
+""",
     "agents/helper.md": "Help.\n",
 }
 CODE = {
-    ("hook", "${CLAUDE_PLUGIN_ROOT}/stop.sh"), ("hook", "tidy"), ("mod", "hooks/mod.js"), ("mcp-server", "serve --db"),
-    ("lsp-server", "gopls"), ("monitor", "tail log"), ("executable", "bin/tool"), ("shell", "git status"),
-}  # fmt: skip
+    ("hook", "${CLAUDE_PLUGIN_ROOT}/stop.sh"),
+    ("hook", "tidy"),
+    ("mod", "hooks/mod.js"),
+    ("mcp-server", "serve --db"),
+    ("lsp-server", "gopls"),
+    ("monitor", "tail log"),
+    ("executable", "bin/tool"),
+    ("shell", "git status"),
+}
 
 
 @pytest.fixture(params=["relative", "external"])
