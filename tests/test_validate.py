@@ -269,7 +269,7 @@ def test_what_claude_code_lets_through_is_a_warning_with_a_code(world):
         {"source": "./", "skills": ["./gone"]},
     )
     write(world.project, a_catalog(*entries, name="c1aude-plugins"))
-    write(world.project, a_plugin({".lsp.json": "{"}))
+    write(world.project, a_plugin({".lsp.json": "{", "agents/a.md": Link("../.lsp.json")}))
 
     assert extras(world.json("validate")) == {
         "name": "name_refused",
@@ -280,6 +280,7 @@ def test_what_claude_code_lets_through_is_a_warning_with_a_code(world):
         "plugins[3].version": "version_invalid",
         "plugins[4].skills[0]": "component_missing",
         "json": "component_invalid",
+        "directory": "link_skipped",
     }
     assert findings(world.claude("validate", ".", "--json").json, world.project) == set()
 

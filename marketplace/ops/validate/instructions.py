@@ -27,7 +27,8 @@ def check_folder(folder: Path) -> Iterator[Report]:
     for path in _files(str(folder), kind):
         if os.path.islink(path):
             name = os.path.relpath(path, folder.parent)
-            links.warn("directory", f"The symbolic link {name} was not followed")
+            code = None if kind == "skill" or path == str(folder) else "link_skipped"
+            links.warn("directory", f"The symbolic link {name} was not followed", code)
         elif os.path.isfile(path):
             yield _check_file(Report(path, kind))
     if links.warnings:
