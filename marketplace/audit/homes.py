@@ -16,8 +16,7 @@ from marketplace.audit.lines import key_lines
 from marketplace.audit.masking import inert
 from marketplace.audit.sites import MarketplaceUse, PluginUse, Site, interned
 from marketplace.model.catalog import Catalog
-from marketplace.model.entries import DECLARED_FIELDS
-from marketplace.model.jsontext import as_object, as_text
+from marketplace.model.jsontext import as_text
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.sources import Source
 from marketplace.state.places import Places
@@ -200,9 +199,7 @@ class Home:
             own = in_place / source.path
             folder = own if is_within(own, in_place) else folder
         self.absent += not os.path.isdir(folder)
-        if installed := as_object(record.fields.get("entryDeclarations")):
-            entry = {k: v for k, v in entry.items() if k not in DECLARED_FIELDS} | installed
-        contents.inspect(row, folder, entry, self._findings)
+        contents.inspect(row, folder, record.entry_as_installed(entry), self._findings)
         contents.report_code(row, self._findings)
         return row
 

@@ -11,7 +11,7 @@ from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_text
 from marketplace.model.lockfile import Lock, PluginPin, parse_lock
 from marketplace.model.policy import ALIASES, ALLOWLIST, BLOCKLIST
-from marketplace.model.sources import FIELDS, Source
+from marketplace.model.sources import FIELDS
 from marketplace.state import files
 from marketplace.state.settings import ENABLED, Declaration, Settings, is_on
 
@@ -109,15 +109,5 @@ def _pins(settings: Settings, findings: Findings) -> dict[str, PluginPin]:
     except UNREADABLE as error:
         findings.unreadable(settings.lock_path, error)
         return {}
-    held = {
-        n for n, pin in lock.marketplaces.items() if _spelling(settings, n) in (None, pin.source)
-    }
+    held = {n for n, pin in lock.marketplaces.items() if settings.label(n) in (None, pin.source)}
     return {key: pin for key, pin in lock.plugins.items() if key.partition("@")[2] in held}
-
-
-def _spelling(settings: Settings, name: str) -> str | None:
-    try:
-        fields = settings.get(settings.declarations_key, name, "source")
-        return str(Source.from_json(fields).storable())
-    except MktError:
-        return None

@@ -14,12 +14,12 @@ from marketplace.audit.masking import inert
 from marketplace.audit.sites import Change, MarketplaceUse, PluginUse, Site, interned, label
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
+from marketplace.model.names import OFFICIAL, OFFICIAL_SOURCE
 from marketplace.model.policy import ALLOWLIST, BLOCKLIST, Policy
 from marketplace.model.sources import Source
 from marketplace.state.settings import enabled_plugins, is_on
 
-OFFICIAL = "claude-plugins-official"
-_OFFICIAL_SOURCE = interned(Source({"source": "github", "repo": f"anthropics/{OFFICIAL}"}))
+_OFFICIAL_SOURCE = interned(OFFICIAL_SOURCE)
 # Only a judge reports these. It shares `unpinned` and `policy-gap` with the scan.
 JUDGED_RULES = (
     "marketplace-blocked", "plugin-blocked", "marketplace-undeclared", "required-missing",

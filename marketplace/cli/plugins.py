@@ -165,7 +165,7 @@ def outdated(flags: Flags, plugins: tuple[str, ...]) -> int:
 
     Exits 1 if there are any, and 2 if a source could not be asked.
     """
-    from marketplace.ops import update as op
+    from marketplace.ops import outdated as op
 
     Invocation.is_check = True
     with running.fetching(flags) as session:

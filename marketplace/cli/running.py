@@ -95,7 +95,8 @@ def check(flags: Flags, planner: Planner, code: str) -> int:
     """Change nothing, and fail with `code` if the plan has any step."""
     Invocation.is_check = True
     outcome = preview(Places.from_environment(), planner)
-    failure = outcome.result.failure or (code if outcome.steps else None)
+    unsure = "check_incomplete" if outcome.result.fields.get("refreshFailed") else None
+    failure = outcome.result.failure or (code if outcome.steps else unsure)
     outcome = outcome._replace(result=outcome.result._replace(failure=failure))
     return report(flags._replace(dry_run=True), outcome)
 
@@ -162,7 +163,7 @@ def _action(step: Step) -> JsonObject:
     path: JsonObject = {"path": str(step.file)}
     match step:
         case SetKey():
-            is_secret = step.key[0] == "pluginSecrets" or "headers" in step.key
+            is_secret = step.key[0] == "pluginSecrets" or "headers" in dotted(step.key[2:])
             value = MASK if is_secret else redact_json(step.value)
             return {"action": "set", **path, "key": step.key, "value": value}
         case CopyKey():

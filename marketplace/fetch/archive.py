@@ -1,5 +1,6 @@
 """Unpacking a zip or an npm tarball within limits, and only inside its folder."""
 
+import lzma
 import shutil
 import stat
 import tarfile
@@ -14,6 +15,7 @@ from marketplace.fetch.folders import looks_like_plugin
 from marketplace.model.errors import MktError
 
 MAX_DOWNLOAD = 256 << 20
+_DAMAGE = (zlib.error, lzma.LZMAError, EOFError)
 _MAX_ENTRIES = 100_000
 _MAX_FILE = 512 << 20
 _MAX_TOTAL = 1 << 30
@@ -39,7 +41,7 @@ def unzip(file: Path, target: Path) -> Path:
             )
             allowance = max(_HARMLESS_TOTAL, _MAX_EXPANSION * file.stat().st_size)
             _unpack(members, target, min(_MAX_TOTAL, allowance))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+    except (zipfile.BadZipFile, *_DAMAGE, RuntimeError, ValueError) as error:
         raise _refused(f"it is not a readable zip file ({error})") from None
     return target if looks_like_plugin(target) else _only_folder(target)
 
@@ -54,7 +56,7 @@ def untar(file: Path, target: Path) -> Path:
                 if i.isfile()
             )
             _unpack(members, target, _MAX_TOTAL)
-    except (tarfile.TarError, zlib.error, EOFError) as error:
+    except (tarfile.TarError, *_DAMAGE) as error:
         raise _refused(f"it is not a readable tarball ({error})") from None
     return _only_folder(target)
 

@@ -11,11 +11,11 @@ from marketplace.fetch.folders import Copy, looks_like_plugin
 from marketplace.model import jsontext
 from marketplace.model.entries import command_problem
 from marketplace.model.errors import MktError
+from marketplace.model.text import CREDENTIAL_NAME
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 20_000
 _HELPER_SECONDS = 10
-_CREDENTIAL_NAME = "(?i)token|secret|password|passwd|credential|key|auth|cookie"
 
 
 def produce(command: str, timeout: float) -> Path:
@@ -60,7 +60,7 @@ def helper_headers(
     """What a `headersHelper` prints. One that the user did not write sees no credentials."""
     if problem := command_problem(command):
         raise MktError("error_validation", f"Its headersHelper is invalid: {problem}.")
-    env = {k: v for k, v in os.environ.items() if trusted or not re.search(_CREDENTIAL_NAME, k)}
+    env = {k: v for k, v in os.environ.items() if trusted or not re.search(CREDENTIAL_NAME, k)}
     folder = config if config.is_dir() else Path.home()
     done = process.run(command, cwd=folder, timeout=_HELPER_SECONDS, env=env | variables)
     if not done.ok:  # what it printed may hold a secret, so it is not repeated

@@ -85,6 +85,16 @@ class Repository:
             remove_tree(objects)  # the store is only a cache, and this entry may be damaged
             return self._write(self._fetch(objects.stem, filtered), folders)
 
+    def leads_to(self, ref: str | None, commit: str) -> bool:
+        """Whether a ref is at a commit, or has been."""
+
+        def history(route: Route) -> set[str]:
+            return self._transport.history(route, tip, make_git_dir(self.workspace.new_path()))
+
+        tip = self.tip(ref)
+        key = "history", self.url, tip
+        return commit == tip or commit in self.workspace.once(key, partial(self._reach, history))
+
     def require_same_owner(self, commit: str) -> None:
         """A github.com name can pass to a stranger, whose repository lacks our commit."""
         address = parse_address(self._transport.rewritten(self.url))
@@ -174,7 +184,7 @@ class Repository:
                 try:
                     return request(route)
                 except GitError as error:
-                    if error.cause in ("no-ref", "timeout", "other"):
+                    if error.cause in ("no-ref", "timeout", "disk", "other"):
                         raise (
                             failures[0] if failures and error.cause != "no-ref" else error
                         ) from None

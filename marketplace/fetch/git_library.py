@@ -68,6 +68,12 @@ class GitLibrary:
                     raise GitError("no-ref", route, want) from None
                 raise
 
+    def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
+        wanted = [ObjectID(tip.encode())]
+        with self._connect(route) as (remote, path), Repo(str(git_dir), bare=True) as repo:
+            remote.fetch(path, repo, lambda refs, depth=None: wanted)
+            return {entry.commit.id.decode() for entry in repo.get_walker(wanted)}
+
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
     ) -> None:
@@ -162,6 +168,7 @@ def _translated(route: Route) -> Iterator[None]:
         raise GitError("no-repository", route, "") from None
     except Exception as error:  # dulwich's failures share no base class
         symptoms = {
+            "disk": "No space left|quota exceeded",
             "tls": "CERTIFICATE",
             "timeout": "timed out",
             "denied": "Permission denied|Host key|resp 403",

@@ -23,7 +23,12 @@ _NO_PROMPTS = {
     "SSH_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
 }
+_COSMETIC = (
+    "badTimezone", "badDate", "badEmail", "badName", "missingEmail", "missingSpaceBeforeDate",
+    "missingSpaceBeforeEmail", "missingTaggerEntry", "zeroPaddedDate", "zeroPaddedFilemode",
+)  # fmt: skip
 _SETTINGS = (
+    *(f"fetch.fsck.{flaw}=ignore" for flaw in _COSMETIC),
     f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenance.auto=false", "gc.auto=0",
     "fetch.writeCommitGraph=false", "fetch.recurseSubmodules=false", "submodule.recurse=false",
     "fetch.unpackLimit=1", "fetch.fsckObjects=true", "checkout.workers=0",
@@ -33,6 +38,7 @@ _SETTINGS = (
 )  # fmt: skip
 _LOGIN_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MKT_USER" "$MKT_PASSWORD"; }; f'
 _SYMPTOMS = {
+    "disk": "No space left|quota exceeded|unable to write|write error",
     "no-ref": "couldn't find remote ref|not our ref|no such remote ref|invalid refspec",
     "tls": "certificate|SSL CA cert|CAfile",
     "denied": "Authentication failed|could not read (Username|Password)|Permission denied"
@@ -79,6 +85,11 @@ class GitProgram:
         if want.startswith("refs/tags/"):
             return self._commit(route, git_dir, "FETCH_HEAD")
         return (git_dir / "FETCH_HEAD").read_bytes()[:40].decode()
+
+    def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
+        fetch = ["fetch", "--quiet", "--no-tags", "--filter=tree:0", "mkt", tip]
+        self._git(route, git_dir, fetch, promisor=True)
+        return set(self._git(route, git_dir, ["rev-list", "FETCH_HEAD"], promisor=True).split())
 
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]

@@ -51,8 +51,8 @@ def download(
                         raise _failure("error_validation", url, cause)
                     if time.monotonic() > deadline:
                         raise _failure("error_network", url, "it takes too long")
-        except (requests.exceptions.InvalidHeader, UnicodeError):
-            raise _failure("error_validation", url, "one of its headers is malformed") from None
+        except ValueError:  # whose text may repeat a header's secret value
+            raise _failure("error_validation", url, "a header or redirect is malformed") from None
         except (requests.RequestException, urllib3.exceptions.HTTPError) as error:
             raise _failure("error_network", url, _root_cause(error)) from None
     return store(workspace, file)

@@ -14,6 +14,7 @@ _CAUSES = {
     "no-ref": ("error_not_found", "it has no such branch, tag or commit"),
     "timeout": ("clone_timed_out", "the server went silent"),
     "network": ("error_network", "the connection failed"),
+    "disk": ("error_io", "its files cannot be written; the disk may be out of space"),
     "other": ("error_unknown", "git failed"),
 }
 
@@ -46,6 +47,9 @@ class Transport(Protocol):
 
     def fetch(self, route: Route, want: str, git_dir: Path, *, filtered: bool) -> str:
         """Fetch a full ref name or a commit id, without history. Returns the commit."""
+
+    def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
+        """A commit that a ref names, and all its ancestors."""
 
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]

@@ -1,7 +1,7 @@
 """Network addresses, split the way Claude Code compares them."""
 
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from marketplace.model.text import is_secret_userinfo
@@ -78,10 +78,21 @@ def is_git_address(url: str) -> bool:
 def split_login(url: str) -> tuple[str, tuple[str, str] | None]:
     """The URL without its secret, and the user name and password that it carried."""
     address = parse_address(url)
-    if not address or not address.is_http or not is_secret_userinfo(address.userinfo):
+    if not address or not is_secret_userinfo(address.userinfo):
         return url, None
     user, _, password = address.userinfo.partition(":")
+    if not address.is_http:  # ssh needs the user, and has no use for a password
+        return url.replace(f"{address.userinfo}@", f"{user}@", 1), None
     return url.replace(f"{address.userinfo}@", "", 1), (unquote(user), unquote(password))
+
+
+def without_logins(value: Any) -> Any:
+    """A text or JSON value, less the passwords of the URLs in it."""
+    if isinstance(value, str):
+        return re.sub(r'[a-z+]+://[^\s"]+', lambda url: split_login(url[0])[0], value)
+    if isinstance(value, dict):
+        return {key: without_logins(item) for key, item in value.items()}
+    return list(map(without_logins, value)) if isinstance(value, list) else value
 
 
 def github_url(repo: str) -> str:

@@ -11,6 +11,7 @@ from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
 from marketplace.model.text import redact
 from marketplace.model.typed import REPO
 
+ROUTING_HEADER = "(?i)host$|cookie$|forwarded$|via$|connection$|proxy-|x-forwarded-"
 COMPONENT_FIELDS = ("commands", "agents", "skills", "hooks", "outputStyles", "themes")
 DECLARED_FIELDS = (
     *COMPONENT_FIELDS, "defaultEnabled", "dependencies", "workflows", "channels", "mcpServers",

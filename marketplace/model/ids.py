@@ -18,7 +18,7 @@ class PluginId(NamedTuple):
     def parse(cls, text: str) -> "PluginId":
         """The marketplace is empty for a bare name."""
         name, _, marketplace = text.partition("@")
-        return cls(name, marketplace)
+        return cls(name, marketplace) if marketplace else cls(text, "")
 
     def __str__(self) -> str:
         return f"{self.name}@{self.marketplace}" if self.marketplace else self.name

@@ -12,6 +12,7 @@ _FORMATS = {
     "commit": "[0-9a-f]{40}",
     "hash": "sha256:[0-9a-f]{64}",
     "download": "[0-9a-f]{64}",
+    "catalog": "[0-9a-f]{64}",
     "release": "[0-9A-Za-z][0-9A-Za-z.+-]*",
 }
 
@@ -19,7 +20,7 @@ _FORMATS = {
 class MarketplacePin(NamedTuple):
     source: str
     commit: str | None = None
-    download: str | None = None  # the SHA-256 of a catalog that comes from a URL
+    catalog: str | None = None  # its SHA-256
 
 
 class PluginPin(NamedTuple):
@@ -29,6 +30,10 @@ class PluginPin(NamedTuple):
     commit: str | None = None
     release: str | None = None  # the version of the git tag or npm package that it came from
     download: str | None = None  # the SHA-256 of its archive
+
+    @property
+    def is_relative(self) -> bool:
+        return self.source.startswith("./")
 
 
 class Lock(NamedTuple):

@@ -18,6 +18,9 @@ RESERVED = frozenset({
     "claude-plugins-official", "claude-tag-plugins", "financial-services-plugins",
     "first-party-plugins", "healthcare", "knowledge-work-plugins", "life-sciences",
 })  # fmt: skip
+# Settings may name its plugins without declaring it.
+OFFICIAL = "claude-plugins-official"
+OFFICIAL_SOURCE = Source({"source": "github", "repo": f"anthropics/{OFFICIAL}"})
 _PACKAGE_MANAGERS = ("npm", "pip", "uv", "cargo", "github", "gh")
 _JS_MEMBERS = (
     "constructor", "toString", "toLocaleString", "valueOf",
@@ -40,6 +43,7 @@ _RULES = {
 }
 # Claude Code applies these each time it reads a catalog, the others only when it adds one.
 SCHEMA_RULES = ("empty", "space", "control", "path", "impersonation", "internal")
+_LOAD_RULES = ("reserved", "directory", "spelling", "charset")
 _LETTERS = str.maketrans("0345789", "oeastbg")
 
 
@@ -69,12 +73,10 @@ def refusal(name: str, source: Source) -> Refusal | None:
 
 def load_refusal(name: str, catalog_name: str, source: Source) -> Refusal | None:
     """Why Claude Code loads no plugin of a marketplace that is already registered."""
-    own, registered = refusal(catalog_name, source), refusal(name, source)
-    if own and own.reason in SCHEMA_RULES:
-        return own
-    if registered and registered.reason in ("reserved", "directory", "spelling", "charset"):
-        return registered
-    return None
+    own, registered = (_claude_codes_reason(n, source.is_official) for n in (catalog_name, name))
+    if own in SCHEMA_RULES:
+        return Refusal(catalog_name, own)
+    return Refusal(name, registered) if registered in _LOAD_RULES else None
 
 
 def check(name: str, source: Source) -> None:
@@ -166,7 +168,7 @@ def _impersonates(name: str) -> bool:
 
 def _is_lookalike(name: str) -> bool:
     taken = ("impersonation", "reserved", "directory", "spelling", "claudeai")
-    others = readings(name) - {name.lower()}
+    others = (r for r in readings(name) if r != name.lower())
     return any(_claude_codes_reason(reading, official=False) in taken for reading in others)
 
 

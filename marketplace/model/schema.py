@@ -4,116 +4,27 @@ A shape is a function from a value to all of its faults, each at the path that C
 """
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import NAME
-from marketplace.model.jsontext import JsonObject, as_object, dotted
+from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.shapes import (
+    Fault,
+    Shape,
+    array,
+    either,
+    has_wrong_type,
+    matching,
+    one_of,
+    record,
+    table,
+    tagged,
+    typed,
+    where,
+)
 from marketplace.model.text import CONTROL
-
-
-class Fault(NamedTuple):
-    path: tuple[str | int, ...]
-    message: str
-    wrong_type: bool = False
-
-    def __str__(self) -> str:
-        return f"{dotted(self.path)} {self.message}".lstrip()
-
-
-Shape = Callable[[Any], Sequence[Fault]]
-
-
-def typed(described: str, *types: type) -> Shape:
-    wrong = [Fault((), f"must be {described}", True)]
-    return lambda value: () if type(value) in types else wrong
-
-
-def one_of(*choices: str) -> Shape:
-    wrong = [Fault((), f"must be one of {', '.join(choices)}", True)]
-    return lambda value: () if value in choices else wrong
-
-
-def where(shape: Shape, holds: Callable[[Any], object], message: str, *path: str) -> Shape:
-    def check(value: Any) -> Sequence[Fault]:
-        faults = shape(value)
-        return faults if has_wrong_type(faults) or holds(value) else [*faults, Fault(path, message)]
-
-    return check
-
-
-def matching(pattern: str, message: str) -> Shape:
-    return where(STRING, lambda text: re.fullmatch(pattern, text, re.DOTALL), message)
-
-
-def array(item: Shape) -> Shape:
-    return lambda value: (
-        ARRAY(value)
-        or [_under(index, fault) for index, each in enumerate(value) for fault in item(each)]
-    )
-
-
-def table(item: Shape, key: Shape | None = None) -> Shape:
-    return lambda value: (
-        OBJECT(value)
-        or [
-            _under(name, f)
-            for name, each in value.items()
-            for f in (key and key(name)) or item(each)
-        ]
-    )
-
-
-def record(fields: Mapping[str, Shape], *required: str, closed: bool = False) -> Shape:
-    def check(value: Any) -> Sequence[Fault]:
-        if not isinstance(value, dict):
-            return OBJECT(value)
-        faults = [Fault((name,), "is required", True) for name in required if name not in value]
-        for name, each in value.items():
-            if name not in fields:
-                faults += [Fault((), f'has the unknown key "{name}"')] * closed
-            elif found := fields[name](each):
-                faults += [_under(name, fault) for fault in found]
-        return faults
-
-    return check
-
-
-def tagged(key: str, shapes: Mapping[str, Shape], default: str | None = None) -> Shape:
-    """An object whose `key` says which shape it has."""
-    known = one_of(*shapes)
-
-    def check(value: Any) -> Sequence[Fault]:
-        tag: Any = as_object(value).get(key, default)
-        return OBJECT(value) or [_under(key, f) for f in known(tag)] or shapes[tag](value)
-
-    return check
-
-
-def either(*shapes: Shape) -> Shape:
-    def check(value: Any) -> Sequence[Fault]:
-        attempts = []
-        for shape in shapes:
-            if not (faults := shape(value)):
-                return ()
-            attempts.append(faults)
-        if near := [faults for faults in attempts if not has_wrong_type(faults)]:
-            return near[0]
-        inner = [fault for faults in attempts for fault in faults if fault.path]
-        forms = dict.fromkeys(faults[0].message.removeprefix("must be ") for faults in attempts)
-        message = f"is malformed: {inner[0]}" if inner else f"must be {' or '.join(forms)}"
-        return [Fault((), message, True)]
-
-    return check
-
-
-def has_wrong_type(faults: Sequence[Fault]) -> bool:
-    return bool(faults) and any(fault.wrong_type for fault in faults)
-
-
-def _under(key: str | int, fault: Fault) -> Fault:
-    return Fault((key, *fault.path), fault.message, fault.wrong_type)
 
 
 def _whole(shape: Shape) -> Shape:

@@ -10,10 +10,11 @@ from marketplace.model.address import (
     is_git_address,
     parse_address,
     split_login,
+    without_logins,
 )
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, as_text
-from marketplace.model.text import redact, redact_json
+from marketplace.model.jsontext import JsonObject, as_object, as_text, canonical
+from marketplace.model.text import redact, redact_json, without_secrets
 
 CATALOG_PATH = ".claude-plugin/marketplace.json"
 _GIT_OPTIONS = {"ref": str, "path": str, "sparsePaths": list, "skipLfs": bool}
@@ -111,13 +112,23 @@ class Source:
 
     @property
     def has_secret(self) -> bool:
-        """In its URL or a header that names one; `${VARIABLE}` is no secret."""
-        words = ("auth", "token", "key", "secret", "cookie", "password")
-        return redact(self.url) != self.url or any(
-            word in name.lower() and "${" not in value
-            for name, value in self.headers.items()
-            for word in words
-        )
+        return self.public().fields != self.fields
+
+    def public(self) -> "Source":
+        """Without what is secret in its URLs and headers, those of inline entries included."""
+        return Source(without_secrets(without_logins(self.fields)))
+
+    def resembles(self, other: "Source") -> bool:
+        """Whether they are one marketplace. Inline ones are, if they have a plugin in common."""
+        if not (self.is_inline and other.is_inline):
+            return self.place == other.place
+        ours, theirs = self.inline_plugins, other.inline_plugins
+        return not ours or not theirs or not ours.isdisjoint(theirs)
+
+    @property
+    def inline_plugins(self) -> set[str]:
+        entries = map(as_object, self.fields.get("plugins", ()))
+        return {canonical([entry.get("name"), entry.get("source")]) for entry in entries}
 
     def redacted(self) -> JsonObject:
         return dict(redact_json(self.fields))

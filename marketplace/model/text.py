@@ -4,8 +4,10 @@ import re
 from typing import Any
 
 MASK = "***"
+CREDENTIAL_NAME = "(?i)token|secret|password|passwd|credential|key|auth|cookie"
 CONTROL = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
-_USERINFO = r"(?<=://)[^/\s\"]+(?=@)"
+# A password may hold a slash or a space: that makes an odd URL, but no less a secret.
+_USERINFO = r"(?<=://)(?:[^/\s@:\[]+:(?!\d+\b[^@])[^@\n]*(?:@[^/\s@]*(?=@))*|[^/\s\"]+)(?=@)"
 _SECRET_PARAMETER = (
     r"(?i)([?&][\w.-]{0,40}(?:token|key|sig|signature|secret|password|auth|credential|jwt|code)=)"
     r"[^&#\s\"']+"
@@ -22,8 +24,9 @@ def redact(text: str) -> str:
     """Mask the credentials of every URL in `text`."""
     if "://" not in text:
         return text
-    text = re.sub(_USERINFO, lambda m: MASK if is_secret_userinfo(m[0]) else m[0], text)
-    return re.sub(_SECRET_PARAMETER, rf"\1{MASK}", text)
+    if "@" in text:
+        text = re.sub(_USERINFO, lambda m: MASK if is_secret_userinfo(m[0]) else m[0], text)
+    return re.sub(_SECRET_PARAMETER, rf"\1{MASK}", text) if "=" in text else text
 
 
 def redact_json(value: Any) -> Any:
@@ -32,21 +35,40 @@ def redact_json(value: Any) -> Any:
         return redact(value)
     if isinstance(value, list | tuple):
         return [redact_json(item) for item in value]
-    if isinstance(value, dict):
-        return {
-            key: dict.fromkeys(item, MASK)
-            if key == "headers" and isinstance(item, dict)
-            else redact_json(item)
-            for key, item in value.items()
+    if not isinstance(value, dict):
+        return value
+    masked = {key: redact_json(item) for key, item in value.items()}
+    if isinstance(masked.get("headers"), dict):
+        masked["headers"] = dict.fromkeys(masked["headers"], MASK)
+    return masked | ({"headersHelper": MASK} if "headersHelper" in masked else {})
+
+
+def without_secrets(value: Any) -> Any:
+    """For what others will read: URLs masked, and no header that carries a credential."""
+    if isinstance(value, list):
+        return list(map(without_secrets, value))
+    if not isinstance(value, dict):
+        return redact(value) if isinstance(value, str) else value
+    cleaned = {key: without_secrets(item) for key, item in value.items()}
+    if isinstance(headers := cleaned.get("headers"), dict):
+        cleaned["headers"] = {
+            name: item
+            for name, item in headers.items()
+            if not re.search(CREDENTIAL_NAME, name) or "${" in str(item)
         }
-    return value
+    return cleaned
 
 
 def printable(text: str) -> str:
-    """One line, with control characters spelled out."""
+    """One line, with control and invisible characters spelled out. Joiners serve real scripts."""
     if text.isprintable():
         return text
-    return re.sub(CONTROL, lambda m: m[0].encode("unicode_escape").decode(), text)
+    return "".join(
+        c
+        if c.isprintable() or c in "\xa0\u200c\u200d\u3000"
+        else c.encode("unicode_escape").decode()
+        for c in text
+    )
 
 
 def plural(count: int, noun: str) -> str:

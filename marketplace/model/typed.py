@@ -25,6 +25,8 @@ def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
         return _git(location, ref)
     if re.match("https?://", text, re.IGNORECASE):
         scheme, _, rest = location.partition(":")
+        if "@" in ref and not parse_address(location):  # a password with a # in it
+            raise _invalid(f"'{text}' is not a source: its URL can't be read.")
         return _from_http(f"{scheme.lower()}:{rest}", ref)
     if text in (".", "..") or re.match(r"\.\.?[/\\]|/|~|[A-Za-z]:[/\\]", text):
         return local_source(text)

@@ -14,8 +14,8 @@ from marketplace.ops.market import Market, fetch_market, local_source
 from marketplace.ops.markets import Markets, conflict
 from marketplace.ops.session import Session
 from marketplace.state.configuration import Configuration
-from marketplace.state.places import absolute, main_checkout
-from marketplace.state.registry import local_root
+from marketplace.state.places import absolute
+from marketplace.state.settings import Settings
 
 _NO_CATALOG = ("download_not_found", "manifest_invalid", "error_auth", "error_network")
 
@@ -35,7 +35,7 @@ def add(config: Configuration, session: Session, source: Source, scope: str) -> 
     known = set(config.registry.sources())
     market = find_or_add(Markets(config, session), source)
     name = market.name
-    declare(config, market, scope)
+    declare(config, market, config.settings(scope))
     line = f"Successfully added marketplace: {name} (declared in {scope} settings)"
     if name in known:
         line = f"Marketplace '{name}' already on disk — declared in {scope} settings"
@@ -105,16 +105,14 @@ def fetch_typed(markets: Markets, typed: Source) -> Market:
     return market._replace(source=stored)
 
 
-def declare(config: Configuration, market: Market, scope: str) -> None:
-    settings, source = config.settings(scope), market.source
-    current = settings.declaration(market.name)
-    if settings.scope == "project":
+def declare(config: Configuration, market: Market, settings: Settings) -> None:
+    source, current = market.source, settings.declaration(market.name)
+    if settings is not config.user and settings.scope != "local":
         if current and current.source and current.source.place == source.place:
             return  # any spelling will do here, and the team has chosen one
         source = source.storable()
-        inside = local_root(source).is_relative_to(main_checkout(config.places.project))
-        if (source.is_local and not inside) or source.url.startswith("file:"):
-            config.warn(f"{source} lies outside the project, so teammates may not have it.")
+    if not settings.is_portable(source):
+        config.warn(f"{source} lies outside the project, so teammates may not have it.")
     settings.declare(market.name, source)
 
 

@@ -55,6 +55,7 @@ def change(
                 notes += filter(None, [transaction.recover(places)])
             config = Configuration(places)
             config.recovered = notes[0] if notes else None
+            about = {"command": command, "sources": config.registry.labels()}
             try:
                 outcome, steps = _plan(config, planner)
             except MktError:
@@ -78,7 +79,7 @@ def change(
                 with locks.claude_locks(places, steps):
                     if steps and not config.is_stale():
                         transaction.apply(
-                            places, steps, command, undoable=outcome.result.undoable and bool(shape)
+                            places, steps, about, undoable=outcome.result.undoable and bool(shape)
                         )
                         return outcome
             except transaction.Overtaken:

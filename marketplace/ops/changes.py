@@ -1,5 +1,6 @@
 """What an update does to one installed plugin: versions, files, and the code that it runs."""
 
+import re
 from typing import NamedTuple
 
 from marketplace.model.content import Difference, compare
@@ -11,6 +12,7 @@ from marketplace.state.inventory import Component, components
 from marketplace.state.records import Record
 
 _FILES_SHOWN = 8
+_INERT = r"(?i)(\.(md|txt|rst|png|jpe?g|gif|svg|pdf)|(?<!package)(?<!-lock)\.json|LICENSE)$"
 
 
 class PluginChange(NamedTuple):
@@ -103,12 +105,17 @@ def _new_code(
     except MktError:
         old = []
     known, names = set(old), {(component.kind, component.name) for component in old}
-    return [
-        ("changed" if (component.kind, component.name) in names else "new", component)
-        for component in components(package.plugin)
-        if component.command is not None
-        and (component not in known or any(_lies_in(path, component.files) for path in touched))
-    ]
+    code = [component for component in components(package.plugin) if component.command is not None]
+    owned = tuple(path for component in code for path in component.files)
+    # A script can load any other file of its plugin, and there is no telling which.
+    is_library_touched = any(not re.search(_INERT, p) and not _lies_in(p, owned) for p in touched)
+
+    def has_changed(component: Component) -> bool:
+        runs_own_files = bool(component.files) or "CLAUDE_PLUGIN_ROOT" in str(component)
+        is_touched = any(_lies_in(path, component.files) for path in touched)
+        return component not in known or is_touched or (runs_own_files and is_library_touched)
+
+    return [("changed" if c[:2] in names else "new", c) for c in code if has_changed(c)]
 
 
 def _lies_in(path: str, owned: tuple[str, ...]) -> bool:

@@ -1,5 +1,6 @@
 """`clean`: freeing what nothing uses. This is the one change that cannot be undone."""
 
+import re
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,6 +13,7 @@ from marketplace.state import files, journal, locks, transaction
 from marketplace.state.configuration import Configuration
 from marketplace.state.leases import is_in_use, is_running
 from marketplace.state.places import Places
+from marketplace.state.receipts import read_receipt
 from marketplace.state.registry import head_commit
 
 _ABANDONED_SECONDS = 3600
@@ -66,7 +68,7 @@ def _old_versions(config: Configuration) -> Iterator[Path]:
         places.versions(p) for p in config.mentioned_plugins() if not config.records.of(p)
     }
     for folder in places.cache.glob("*/*/*"):
-        if folder.parts[-3].startswith("temp_") or folder in recorded or not folder.is_dir():
+        if _is_unfinished(folder.parent.parent) or folder in recorded or not folder.is_dir():
             continue
         spared = folder.parent in unrecorded and not (folder / ".orphaned_at").exists()
         through_link = folder.parent.is_symlink() or folder.parent.parent.is_symlink()
@@ -78,8 +80,10 @@ def _unused_store(config: Configuration) -> Iterator[Path]:
     used = {record.commit for record in config.records.all()}
     used |= {head_commit(known.location) for known in config.registry.all()}
     for lock in config.locks().values():
-        used |= {key for pin in lock.marketplaces.values() for key in (pin.commit, pin.download)}
+        used |= {key for pin in lock.marketplaces.values() for key in (pin.commit, pin.catalog)}
         used |= {key for pin in lock.plugins.values() for key in (pin.commit, pin.download)}
+    receipts = (read_receipt(config.places, record) for record in config.records.all())
+    used |= {receipt.download for receipt in receipts if receipt}
     store = config.places.store
     for entry in (*store.glob("git/*/*"), *store.glob("downloads/*")):
         name = entry.read_text() if entry.suffix == ".ref" else entry.stem
@@ -92,7 +96,10 @@ def _leftovers(places: Places) -> Iterator[Path]:
         owner = folder.name.partition("-")[0]
         if _is_abandoned(folder) or not (owner.isdecimal() and is_running(int(owner))):
             yield folder
-    unfinished = (*places.cache.glob("temp_*_*_*"), *places.marketplaces.glob("*..~*"))
+    unfinished = (
+        *filter(_is_unfinished, files.children(places.cache)),
+        *places.marketplaces.glob("*..~*"),
+    )
     yield from filter(_is_abandoned, unfinished)
 
 
@@ -109,6 +116,11 @@ def _history(places: Places, everything: bool) -> Iterator[Path]:
             everything or expired or secrets.name in {c.id for c in changes}
         ):
             yield secrets
+
+
+def _is_unfinished(folder: Path) -> bool:
+    """Whether Claude Code named it for a plugin that it was fetching."""
+    return bool(re.fullmatch(r"temp_\w+_\d{13}_\w+", folder.name))
 
 
 def _is_abandoned(path: Path) -> bool:

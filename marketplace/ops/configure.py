@@ -20,7 +20,7 @@ def configure(config: Configuration, text: str, values: Mapping[str, str] | None
     """Without values, show the options."""
     record = pick_record(config, text)
     plugin = record.plugin
-    read = Plugin(config.records.folder(record), as_object(record.fields.get("entryDeclarations")))
+    read = Plugin(config.records.folder(record), record.entry_as_installed({}))
     schema = read.options
     fields = {"pluginId": str(plugin), "displayName": read.manifest.get("displayName", plugin.name)}
     if values is not None:

@@ -6,7 +6,6 @@ from contextlib import suppress
 from marketplace.model.entries import Dependency
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import as_object
 from marketplace.state.configuration import Configuration
 from marketplace.state.plugin import Plugin
 from marketplace.state.records import Record
@@ -15,9 +14,11 @@ Graph = Mapping[PluginId, list[Dependency]]
 
 
 def dependencies_of(config: Configuration, record: Record) -> list[Dependency]:
-    entry = as_object(record.fields.get("entryDeclarations"))
+    entry = record.entry_as_installed({})
     with suppress(MktError):  # a plugin that does not load needs nothing
-        return Plugin(config.records.folder(record), entry).dependencies(record.plugin)
+        return Plugin(config.readable(config.records.folder(record)), entry).dependencies(
+            record.plugin
+        )
     return []
 
 
@@ -31,6 +32,14 @@ def dependents(graph: Graph, plugin: PluginId) -> list[PluginId]:
     return [
         p for p, needs in graph.items() if p != plugin and any(d.plugin == plugin for d in needs)
     ]
+
+
+def warn_of_dependents(config: Configuration, marketplace: str, fate: str) -> None:
+    """For a marketplace name that goes: the plugins that still need something under it."""
+    for record in {(r.plugin, r.version): r for r in config.records.all()}.values():
+        for needed, _ in dependencies_of(config, record):
+            if needed.marketplace == marketplace != record.plugin.marketplace:
+                config.warn(f"{record.plugin} will not load: it needs {needed}, {fate}.")
 
 
 def closure(graph: Graph, roots: Iterable[PluginId]) -> list[PluginId]:

@@ -4,10 +4,10 @@ from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.jsontext import JsonObject, as_object, present
 from marketplace.model.text import plural
 from marketplace.ops.change import Result
+from marketplace.ops.choice import find_listed
 from marketplace.ops.health import offered
 from marketplace.ops.markets import Markets
 from marketplace.ops.package import installed_plugin
-from marketplace.ops.resolve import find_listed
 from marketplace.ops.selection import parse_plugin, pick, records_here
 from marketplace.ops.session import Session
 from marketplace.state.configuration import Configuration
@@ -31,6 +31,10 @@ def details(config: Configuration, session: Session, text: str) -> Result:
     markets = Markets(config, session, register=False)
     markets.heeds_project = False
     try:
+        if not config.registry.find(plugin.marketplace) and config.declarations(plugin.marketplace):
+            raise MktError(
+                "not_found", f'"{plugin.marketplace}" is declared but not fetched. Run `mkt sync`.'
+            )
         listed = find_listed(markets, plugin, may_refresh=not record)
     except MktError as error:
         if not record:
@@ -46,7 +50,7 @@ def details(config: Configuration, session: Session, text: str) -> Result:
             record.version,
             record.commit,
         )
-    elif listed and (listed.source.kind == "command" or "headersHelper" in entry):
+    elif listed and listed.runs_command:
         config.warn(f"{plugin} is installed by running a command, so only its entry is described.")
         read = Plugin(session.workspace.new_folder(), entry)
     else:

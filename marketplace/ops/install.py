@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from marketplace.model.errors import MktError, did_you_mean
+from marketplace.model.errors import MktError, did_you_mean, raise_all
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import Source
@@ -39,7 +39,7 @@ def install(config: Configuration, session: Session, request: Request) -> Result
     config.records.require_readable()
     markets = Markets(config, session)
     resolver = Resolver(markets, scope, pins.follow(markets, settings))
-    resolver.trusts_disk = config.lock(settings) is None
+    resolver.for_lock = config.lock(settings) is not None
     _hold_other_locks(markets)
     wanted = _identify(markets, request)
     fresh = [plugin for plugin in wanted if not resolver.record(plugin)]
@@ -65,9 +65,9 @@ def install(config: Configuration, session: Session, request: Request) -> Result
         )
     if request.marketplace_scope:
         for name in {plugin.marketplace for plugin in packages}:
-            declare(config, markets[name], request.marketplace_scope)
+            declare(config, markets[name], config.settings(request.marketplace_scope))
     if config.lock(settings):
-        pins.record_pins(config, settings, packages)
+        raise_all(pins.record_pins(markets, settings, packages))
     placing.install_node_packages(config, session, (p for p in packages.values() if p.copy))
     _advise(config, markets, scope, packages)
     lines = [result["message"] for result in results]
@@ -84,7 +84,7 @@ def _identify(markets: Markets, request: Request) -> list[PluginId]:
         market = find_or_add(markets, request.source)
         is_settled = market.name in registered and config.declarations(market.name)
         if not request.marketplace_scope and not is_settled:
-            declare(config, market, "user")
+            declare(config, market, config.user)
         return list(dict.fromkeys(PluginId(text, market.name) for text in request.plugins))
     typed = [parse_plugin(text) for text in request.plugins]
     if all(plugin.marketplace for plugin in typed):
@@ -136,7 +136,9 @@ def _describe(
     if added:
         count = plural(len(added), "dependency").replace("ys", "ies")
         message += f" (+ {count}: {', '.join(dependency.name for dependency in added)})"
-    if not config.is_enabled(plugin):
+    if any(
+        layer.enabled.get(str(plugin)) is False for layer in config.layers
+    ) and not config.is_enabled(plugin):
         config.warn(
             f"{plugin} is off in {config.deciding_scope(plugin)} settings. "
             f"`mkt enable {plugin}` turns it on."

@@ -1,12 +1,13 @@
 """`list` and `marketplace list`. They write nothing and use no network."""
 
+import os.path
 from collections.abc import Iterator
 from pathlib import Path
 
 from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError, from_os_error
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_object, present
+from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.sources import Source
 from marketplace.model.text import human_size
 from marketplace.ops.health import Standing, offered, refusal, standing, suggest_migration
@@ -128,6 +129,9 @@ def _row(
             if source.kind == "relative" and known.source.is_local:
                 folder = known.location / source.path
                 row["readFromFolder"] = str(folder)
+            elif source.kind == "relative" and not os.path.isdir(f"{known.location}/{source.path}"):
+                message = f"The marketplace's copy lacks its folder {source}."
+                problems.append((message, {"type": "source-missing"}))
         if not folder.is_dir():
             problems.append(
                 (
@@ -136,7 +140,7 @@ def _row(
                 )
             )
         else:
-            read = Plugin(folder, entry or as_object(record.fields.get("entryDeclarations")))
+            read = Plugin(folder, entry or record.entry_as_installed({}))
             row |= _features(read, plugin, "readFromFolder" in row)
             problems += read.load_problems()
             if row["enabled"] and plugin in here:

@@ -45,22 +45,24 @@ def lock(
         markets, held, named + [p for p in wanted if p.marketplace in whole], whole
     )
     moving = {*whole, *(plugin.marketplace for plugin in renew)}
+    # A URL serves only its present catalog, so an older one is no use to teammates.
+    moving |= {n for n, source in config.registry.sources().items() if source.kind == "url"}
     markets.held.update(r.plugin.marketplace for r in config.records.all())  # pin what is installed
     markets.open({name: Refresh.YES if name in moving else Refresh.IF_STALE for name in names})
     raise_all([got.about(n) for n in names if isinstance(got := markets.get(n), MktError)])
     raise_all(list(markets.refresh_failures.values()) if upgrade is not None else [])
-    for key in [k for k, pin in held.items() if pin.source.startswith("./")]:
+    for key in [k for k, pin in held.items() if pin.is_relative]:
         marketplace = PluginId.parse(key).marketplace
         if marketplace in names and markets[marketplace].source.is_local:
             del held[key]  # the folder is the user's own, and what is in it now is the truth
     resolver = Resolver(markets, manifest.scope, held, renew)
-    resolver.trusts_disk = False
+    resolver.for_lock = True
     packages = resolver.resolve(wanted)
     markets.warn_of_refresh_failures()
     for plugin in (plugin for plugin in packages if plugin not in wanted):
         settings.set_enabled(plugin, True)
     config.set_lock(settings, Lock({}, {}))
-    pins.record_pins(config, settings, packages, (markets[name] for name in names))
+    pins.record_pins(markets, settings, packages, (markets[name] for name in names))
     new = config.lock(settings) or old
     rows = [
         present(

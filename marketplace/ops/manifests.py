@@ -6,7 +6,6 @@ from typing import NamedTuple
 from marketplace.model.errors import MktError
 from marketplace.model.ids import SCOPES, PluginId
 from marketplace.model.lockfile import Lock
-from marketplace.ops.pins import declared_label
 from marketplace.state.configuration import Configuration
 from marketplace.state.settings import Settings, enabled_plugins
 
@@ -32,7 +31,11 @@ def manifests(config: Configuration, scope: str | None, baseline: Path | None) -
         config.settings(s) for s in ("project", "user", "local") if scope in (None, s)
     ):
         settings.require_readable()
-        found.append(Manifest(settings.scope, settings, settings.wanted, settings.declared_names))
+        # A managed plugin's dependency is installed with it, but has to be switched on by the user.
+        wanted = [
+            p for p in settings.wanted if settings.project or not _came_with_managed(config, p)
+        ]
+        found.append(Manifest(settings.scope, settings, wanted, settings.declared_names))
     if scope not in SCOPES:
         policy = config.policy
         found.append(
@@ -41,6 +44,12 @@ def manifests(config: Configuration, scope: str | None, baseline: Path | None) -
             )
         )
     return found
+
+
+def _came_with_managed(config: Configuration, plugin: PluginId) -> bool:
+    return [(r.scope, r.is_auto) for r in config.records.each(plugin) if not r.project] == [
+        ("managed", True)
+    ]
 
 
 def disagreements(settings: Settings, lock: Lock) -> list[str]:
@@ -56,7 +65,7 @@ def disagreements(settings: Settings, lock: Lock) -> list[str]:
         if key not in settings.enabled
     ]
     for name in dict.fromkeys([*settings.declared_names, *lock.marketplaces]):
-        pin, label = lock.marketplaces.get(name), declared_label(settings, name)
+        pin, label = lock.marketplaces.get(name), settings.label(name)
         if not pin or pin.source != label:
             found.append(
                 f'"{name}" is {label or "undeclared"} in the settings, '

@@ -32,16 +32,31 @@ class Market(NamedTuple):
     is_staged: bool = False
 
     @property
-    def download(self) -> str | None:
-        """What pins a catalog that has no commit."""
-        return (
-            short_hash(self.catalog.text, 64) if self.source.kind in ("url", "settings") else None
-        )
+    def digest(self) -> str:
+        return short_hash(self.catalog.text, 64)
+
+    def pin(self, label: str) -> MarketplacePin:
+        if self.source.is_local:
+            return MarketplacePin(label)
+        return MarketplacePin(label, self.commit if self.source.is_git else None, self.digest)
+
+    def holds(self, name: str) -> bool:
+        """Whether a plugin's files lie in the marketplace itself."""
+        return isinstance(self.catalog.entries.get(name, {}).get("source"), str)
+
+    def lacks(self, name: str) -> bool:
+        """Whether Claude Code would find no entry for a plugin, or no folder behind it."""
+        try:
+            source = plugin_source(self.catalog.entries[name], self.catalog.plugin_root)
+        except (KeyError, MktError):
+            return True
+        return source.kind == "relative" and not (self.root / source.path).is_dir()
 
     def is_at(self, pin: MarketplacePin) -> bool:
-        return pin.commit in (None, self.commit) and (
-            not pin.download or pin.download == self.download
-        )
+        """A stored copy's commit speaks for it; `verify` looks deeper."""
+        if pin.commit and (pin.commit != self.commit or not self.is_staged):
+            return pin.commit == self.commit
+        return not pin.catalog or pin.catalog == self.digest
 
 
 def local_source(text: str) -> Source:
@@ -71,6 +86,25 @@ def require_same_owner(session: Session, source: Source, copy: Path) -> None:
     """Claude Code's takeover guard, for a copy that is about to be replaced."""
     if (commit := head_commit(copy)) and (copy / ".git/shallow").exists():
         repository(session, source).require_same_owner(commit)
+
+
+def require_on_ref(policy: Policy, remote: git.Repository, ref: str | None, commit: str) -> None:
+    """A lock may hold a source back, but not lead it elsewhere.
+
+    Servers hand out any commit by id, also of other branches and of strangers' forks. Telling
+    those apart takes the ref's history, which is worth fetching where an allowlist depends on it.
+    """
+    if git.is_commit(ref):
+        is_on_ref = commit == ref
+    else:
+        is_on_ref = (
+            policy.allowlist is None or remote.workspace.offline or remote.leads_to(ref, commit)
+        )
+    if not is_on_ref:
+        message = (
+            f"The lock names commit {commit[:12]}, which is not of {ref or 'HEAD'} in {remote}."
+        )
+        raise MktError("lock_invalid", f"{message} Run `mkt lock --upgrade`.")
 
 
 def fetch_market(
@@ -134,7 +168,7 @@ def _from_url(
     from marketplace.fetch import http
 
     workspace = session.workspace
-    file = http.stored(workspace, pin and pin.download) or http.download(
+    file = http.stored(workspace, pin and pin.catalog) or http.download(
         workspace, source.url, request_headers(config, session, source), jsontext.MAX_BYTES
     )
     catalog = read_catalog(source, file)
@@ -182,7 +216,7 @@ def _inline(session: Session, source: Source) -> Market:
 
 def _from_seed(session: Session, source: Source, pin: MarketplacePin | None) -> Market | None:
     for seeded in Registry(session.seed.places).all() if session.seed else ():
-        if source.is_fetched and seeded.source and seeded.source.place == source.place:
+        if source.is_fetched and seeded.source and seeded.source.place == source.public().place:
             market = read_market(seeded.name, source, seeded.location)
             if not pin or market.is_at(pin):
                 root = session.staged_copy(market.root)

@@ -10,13 +10,19 @@ from marketplace.model import names
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.sources import Source
-from marketplace.ops.market import Market, fetch_market, read_market, repository, require_same_owner
+from marketplace.ops.market import (
+    Market,
+    fetch_market,
+    read_market,
+    repository,
+    require_on_ref,
+    require_same_owner,
+)
 from marketplace.ops.session import Session
 from marketplace.state.configuration import Configuration
 from marketplace.state.registry import Registration, is_untouched
 from marketplace.state.settings import Declaration
 
-OFFICIAL = "claude-plugins-official"
 _FRESH_SECONDS = 30
 
 
@@ -58,6 +64,9 @@ class Markets:
             admitted = attempt(partial(self._admit, got)) if isinstance(got, Market) else got
             self._opened[name] = wanted[name], admitted
 
+    def opened(self) -> list[Market]:
+        return [market for _, market in self._opened.values() if isinstance(market, Market)]
+
     def adopt(self, market: Market) -> Market:
         """Make it the plan's marketplace of that name, with no further check."""
         config, name = self.config, market.name
@@ -66,7 +75,11 @@ class Markets:
         same = known and known.source and known.source.fields == market.source.fields
         if self._register and (market.is_staged or not same or (known and known.problem)):
             if market.is_staged:
-                config.place(market.root, config.places.marketplace(name))
+                target = config.places.marketplace(name)
+                if own := config.registry.local_within(target):
+                    message = f'The folder of "{own.name}" is in the way: {own.location}.'
+                    raise MktError("conflict", f"{message} Move it out of {target.parent} first.")
+                config.place(market.root, target)
             managed = (
                 {"declaredByManagedSettings": True} if name in config.policy.declarations else {}
             )
@@ -157,6 +170,10 @@ class Markets:
         return stored if not source.is_git and fresh.catalog.data == stored.catalog.data else fresh
 
     def _fetch(self, name: str, source: Source, pin: MarketplacePin | None) -> Market:
+        if pin and pin.commit and source.is_git:
+            require_on_ref(
+                self.config.policy, repository(self.session, source), source.ref, pin.commit
+            )
         market = fetch_market(self.config, self.session, source, pin)._replace(name=name)
         if pin and source.is_fetched and not market.is_at(pin):
             message = f'The catalog of "{name}" is not the one that the lock pins.'
@@ -169,8 +186,8 @@ class Markets:
         known, declared = config.registry.find(name), config.declarations(name)
         usable = [d for d in declared if d.source and not d.problem]
         source = (known and known.source) or (usable[0].source if usable else None)
-        if source is None and not known and not declared and name == OFFICIAL:
-            source = Source({"source": "github", "repo": f"anthropics/{OFFICIAL}"})
+        if source is None and not known and not declared and name == names.OFFICIAL:
+            source = names.OFFICIAL_SOURCE
         if source is None:
             raise self._unknown(name, known, declared)
         for declaration in reversed(usable):
@@ -192,7 +209,10 @@ class Markets:
         assert edit.source
         users = {r.project for r in self.config.records.all() if r.plugin.marketplace == edit.name}
         personal = any(d.scope in ("user", "managed") for d in declared)
-        if not personal and (not users or self.config.places.project in users):
+        is_its_user = not personal and (not users or self.config.places.project in users)
+        if is_its_user or (
+            edit.scope == "baseline" and edit.name not in self.config.policy.declarations
+        ):
             return edit.source
         if self.heeds_project:
             raise conflict(edit.name, source, edit.source, edit)

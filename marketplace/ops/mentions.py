@@ -30,7 +30,7 @@ def settings_about(
     for project in config.known_projects(*projects):
         layers = config.project_settings(project)
         for declared in filter(None, (layer.declaration(name) for layer in layers)):
-            differs = source and declared.source and declared.source.place != source.place
+            differs = source and declared.source and not declared.source.resembles(source)
             if differs and project not in recorded:
                 config.warn(f'{declared.file} is left alone: its "{name}" is {declared.source}.')
                 strangers.update(layers)
@@ -38,8 +38,14 @@ def settings_about(
         config.warn(f"The settings of {project} could not be reached: that folder is gone.")
     found = [settings for settings in config.every_settings(*projects) if settings not in strangers]
     for settings in found:
-        settings.require_readable()
-    return found
+        is_involved = settings.project in recorded or name.encode() in (
+            settings.raw or name.encode()
+        )
+        if settings.problem and not is_involved:
+            config.warn(settings.problem.message)
+        else:
+            settings.require_readable()
+    return [settings for settings in found if not settings.problem]
 
 
 def ids_in(keys: Iterable[str], marketplace: str) -> list[PluginId]:

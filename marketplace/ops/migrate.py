@@ -6,10 +6,11 @@ from pathlib import Path
 from marketplace.model import names
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.jsontext import JsonObject, as_object, present
 from marketplace.model.sources import Source
-from marketplace.ops import moving, pins, rename
+from marketplace.ops import moving, pins, renaming
 from marketplace.ops.change import Result
+from marketplace.ops.managed_rename import require_unmanaged
 from marketplace.ops.market import Market
 from marketplace.ops.markets import Markets, Refresh, not_configured
 from marketplace.ops.mentions import ids_in, known_source, settings_about
@@ -22,7 +23,7 @@ def migrate(
     config: Configuration, session: Session, chosen: Mapping[str, str], projects: Sequence[Path]
 ) -> Result:
     done: list[JsonObject] = []
-    waiting: list[str] = []
+    stuck: list[MktError] = []
     if config.records.is_version_1:
         config.records.upgrade()
         done.append({"kind": "records", "message": "Upgraded the install records to version 2."})
@@ -32,33 +33,49 @@ def migrate(
     for old in chosen:
         if old not in sources and chosen[old] not in sources:
             raise not_configured(config, old)
-    current = _current_catalogs(config, session)
+    current, is_fresh = _current_catalogs(config, session)
     for old, source in sources.items():
-        if not source:
-            continue
         market = current.get(old)
-        new = chosen.get(old) or _better_name(config, old, source, market, sources)
-        if new and new != old:
-            if edits := rename.managed_edits(config, old, new):
-                waiting.append(rename.administrators_turn(old, new, edits).message)
+        new = source and (chosen.get(old) or _better_name(config, old, source, market, sources))
+        if source and new and new != old:
+            try:
+                market = _under_new_name(config, session, old, new, source, market, projects)
+            except MktError as error:
+                if old in chosen and error.code != "managed_settings_override":
+                    raise
+                stuck.append(error)  # which is no reason to hold up the others
                 continue
-            if market and market.catalog.name == new:
-                rename.require_name(config, old, new, source, projects)
-                market = market._replace(name=new)
-            else:
-                market = rename.renamed_market(config, session, old, new, source, projects)
-            message = rename.carry(config, session, old, market, projects)
+            message = renaming.carry(config, session, old, market, projects)
             done.append({"kind": "marketplace", "from": old, "to": new, "message": message})
         if market and "renames" in market.catalog.data:
             done += _follow_renames(config, session, market, projects)
-    lines = [item["message"] for item in done] + [line for w in waiting for line in w.split("\n")]
-    failure = "managed_settings_override" if waiting else None
-    return Result(
-        lines or ["Nothing to migrate."], {"migrations": done}, "Apply this migration?", failure
-    )
+    lines = [item["message"] for item in done]
+    lines += [line for error in stuck for line in error.message.split("\n")]
+    fields = present(migrations=done, refreshFailed=None if is_fresh else True)
+    failure = stuck[0].code if stuck else None
+    return Result(lines or ["Nothing to migrate."], fields, "Apply this migration?", failure)
 
 
-def _current_catalogs(config: Configuration, session: Session) -> dict[str, Market]:
+def _under_new_name(
+    config: Configuration,
+    session: Session,
+    old: str,
+    new: str,
+    source: Source,
+    market: Market | None,
+    projects: Sequence[Path],
+) -> Market:
+    if market and market.catalog.name == new:
+        renaming.require_name(config, old, new, source, projects)
+        market = market._replace(name=new)
+    else:
+        market = renaming.renamed_market(config, session, old, new, source, projects)
+    require_unmanaged(config, old, new)
+    return market
+
+
+def _current_catalogs(config: Configuration, session: Session) -> tuple[dict[str, Market], bool]:
+    """As their publishers have them now, and whether all of those could be asked."""
     markets = Markets(config, session, register=False)
     markets.heeds_project = False
     markets.judges_names = False
@@ -72,7 +89,7 @@ def _current_catalogs(config: Configuration, session: Session) -> dict[str, Mark
             config.warn(f'"{name}" was not checked. {market.message}')
         else:
             found[name] = market
-    return found
+    return found, not markets.refresh_failures
 
 
 def _better_name(
@@ -92,15 +109,13 @@ def _better_name(
         name
         for name, other in sources.items()
         if name != old and other and other.is_inline and not names.refusal(name, other)
-        if rename.plugin_sources(other) == rename.plugin_sources(source)
+        if source.inline_plugins & other.inline_plugins and config.declarations(name)
     ]
     is_refused = names.refusal(old, source)
-    if (
-        len(twins) == 1
-        and config.declarations(twins[0])
-        and (is_refused or not _is_declared(config, old))
-    ):
-        return twins[0]
+    if len(twins) == 1 and (twin := sources[twins[0]]):
+        is_copy = twin.inline_plugins == source.inline_plugins
+        if (is_refused and is_copy) or ((is_refused or is_copy) and not _is_declared(config, old)):
+            return twins[0]
     if not is_refused:
         return None
     proposal = names.propose(old)

@@ -7,7 +7,7 @@ from typing import Any
 
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import as_object, canonical, dotted
+from marketplace.model.jsontext import as_list, as_object, canonical, dotted
 from marketplace.model.lockfile import Lock
 from marketplace.ops.placing import require_own_folder
 from marketplace.ops.removing import note_keychain, retire_folder
@@ -47,18 +47,32 @@ def move_plugin(
 
 
 def rename_keys(settings: Settings, old: PluginId, new: PluginId) -> None:
-    for section in (ENABLED, OPTIONS):
-        rename_key(settings, section, str(old), to=str(new))
+    rename_key(settings, ENABLED, str(old), to=str(new), may_differ=True)
+    rename_key(settings, OPTIONS, str(old), to=str(new))
 
 
-def rename_key(document: Document, section: str, key: str, *, to: str) -> None:
-    """Where both keys are there, one may go only if they say the same."""
+def rename_key(
+    document: Document, section: str, key: str, *, to: str, may_differ: bool = False
+) -> None:
+    """Where both keys are there, the new one stays. Saved values are never dropped for it."""
     document.require_readable()
     entries = document.section(section)
-    if key in entries and to in entries and canonical(entries[key]) != canonical(entries[to]):
+    if key not in entries or to not in entries:
+        document.rename(section, key, to=to)
+    elif may_differ or canonical(entries[key]) == canonical(entries[to]):
+        document.delete(section, key)
+    else:
         both = f'"{dotted([section, key])}" and "{to}"'
         raise MktError("conflict", f"{document.path} has both {both}, and they differ. Delete one.")
-    document.rename(section, key, to=to)
+
+
+def rename_inline(source: Any, old: str, new: str) -> None:
+    """In an inline source object: its own name, and its entries' dependencies."""
+    if as_object(source).get("source") == "settings":
+        if source.get("name") == old:
+            source["name"] = new
+        for entry in as_list(source.get("plugins")):
+            rename_dependencies(entry, old, new)
 
 
 def rename_dependencies(holder: Any, old: str, new: str) -> None:

@@ -1,15 +1,16 @@
 """One plugin at one revision: staged from its source, or as it is installed."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.fetch import git
 from marketplace.fetch.folders import Copy
 from marketplace.fetch.workspace import short_hash
-from marketplace.model.content import Files
-from marketplace.model.entries import DECLARED_FIELDS, PluginSource, entry_declarations
+from marketplace.model.content import Files, content_hash
+from marketplace.model.entries import PluginSource, entry_declarations
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_object, as_text, canonical
+from marketplace.model.jsontext import JsonObject, as_text, canonical
 from marketplace.model.lockfile import PluginPin
 from marketplace.ops.market import Market, repository
 from marketplace.ops.session import Session
@@ -18,6 +19,7 @@ from marketplace.state.plugin import Plugin
 from marketplace.state.receipts import fingerprint_folder, read_receipt
 from marketplace.state.records import Record
 
+_BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
 Ranges = tuple[tuple[PluginId, str], ...]  # who asks for which
 
 
@@ -61,6 +63,10 @@ class Listed(NamedTuple):
         )
         return short_hash(canonical(said))
 
+    @property
+    def runs_command(self) -> bool:
+        return self.source.kind == "command" or "headersHelper" in self.entry
+
     def repository(self, session: Session) -> git.Repository | None:
         if self.source.is_git:
             url, shorthand = self.source.location, self.source.is_shorthand
@@ -76,6 +82,16 @@ class Package(NamedTuple):
     revision: Revision
     copy: Copy | None = None  # None for one that is already installed
     producer: Path | None = None  # the folder that its command printed
+    is_pinned: bool = False
+
+    @property
+    def hash(self) -> str:
+        """Of a staged one. The user's own folder also holds by-products, and maybe the lock."""
+        assert self.copy
+        content = self.copy.files
+        if self.listed.is_in_place:
+            content = {path: content[path] for path in content if not re.search(_BY_PRODUCT, path)}
+        return content_hash(content)
 
     @property
     def release(self) -> str:
@@ -97,10 +113,7 @@ def describe_ranges(ranges: Ranges) -> str:
 
 
 def installed_plugin(config: Configuration, record: Record, entry: JsonObject) -> Plugin:
-    """With the entry as it was at the install, which is how Claude Code loads it."""
-    if snapshot := as_object(record.fields.get("entryDeclarations")):
-        entry = {k: v for k, v in entry.items() if k not in DECLARED_FIELDS} | snapshot
-    return Plugin(config.records.folder(record), entry)
+    return Plugin(config.records.folder(record), record.entry_as_installed(entry))
 
 
 def installed_files(config: Configuration, record: Record, shipped: Files | None = None) -> Files:

@@ -4,10 +4,11 @@ from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from marketplace.model.content import content_hash
+from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.lockfile import Lock, MarketplacePin, PluginPin
-from marketplace.model.sources import Source
+from marketplace.model.lockfile import Lock, PluginPin
+from marketplace.ops.add import declare
 from marketplace.ops.market import Market
 from marketplace.ops.markets import Markets, Refresh
 from marketplace.ops.package import Package, installed_files
@@ -18,24 +19,10 @@ from marketplace.state.receipts import read_receipt
 from marketplace.state.settings import Settings
 
 
-def declared_label(settings: Settings, name: str) -> str | None:
-    """The source as the file spells it, which is the same on every machine."""
-    try:
-        return str(
-            Source.from_json(settings.get(settings.declarations_key, name, "source")).storable()
-        )
-    except MktError:
-        return None
-
-
 def follow(markets: Markets, settings: Settings) -> dict[str, PluginPin]:
     """Hold the marketplaces at the lock beside `settings`, and return its plugins' pins."""
     lock = markets.config.lock(settings) or Lock({}, {})
-    held = {
-        n: p
-        for n, p in lock.marketplaces.items()
-        if declared_label(settings, n) in (None, p.source)
-    }
+    held = {n: p for n, p in lock.marketplaces.items() if settings.label(n) in (None, p.source)}
     for name, pin in held.items():
         if markets.pins.setdefault(name, pin)[1:] != pin[1:]:
             markets.config.warn(
@@ -44,6 +31,13 @@ def follow(markets: Markets, settings: Settings) -> dict[str, PluginPin]:
     return {
         key: pin for key, pin in lock.plugins.items() if PluginId.parse(key).marketplace in held
     }
+
+
+def warn_of_other_pins(config: Configuration, market: Market) -> None:
+    """All projects share the one copy, which a plan is about to move."""
+    for settings, lock in config.locks().items():
+        if (pin := lock.marketplaces.get(market.name)) and not market.is_at(pin):
+            config.warn(f'{settings.lock_path} pins another state of "{market.name}".')
 
 
 def release(
@@ -75,7 +69,7 @@ def release(
                 freed.add(marketplace)
     for key, pin in list(pins.items()):
         plugin = PluginId.parse(key)
-        along = plugin.marketplace in freed and pin.source.startswith("./")
+        along = plugin.marketplace in freed and pin.is_relative
         if plugin in moving or along or plugin.marketplace in whole:
             del pins[key]
             moving.append(plugin)
@@ -85,33 +79,55 @@ def release(
 
 
 def record_pins(
-    config: Configuration,
+    markets: Markets,
     settings: Settings,
     packages: Mapping[PluginId, Package],
-    markets: Iterable[Market] = (),
-) -> None:
-    """Pin these in the lock beside `settings`, which then declares their marketplaces too."""
+    also: Iterable[Market] = (),
+) -> list[MktError]:
+    """Pin these in the lock beside `settings`, which then declares their marketplaces too.
+
+    Other pins follow a marketplace that has moved. Returns why any of them could not.
+    """
+    config = markets.config
     lock = config.lock(settings) or Lock({}, {})
-    marketplaces, plugins = dict(lock.marketplaces), dict(lock.plugins)
-    used = {package.listed.market.name: package.listed.market for package in packages.values()}
-    for name, market in (used | {market.name: market for market in markets}).items():
+    marketplaces = dict(lock.marketplaces)
+    used = {
+        market.name: market for market in (*(p.listed.market for p in packages.values()), *also)
+    }
+    for name, market in used.items():
         if not settings.declaration(name):
-            settings.declare(
-                name, market.source.storable() if settings.scope != "user" else market.source
-            )
-        commit = market.commit if market.source.is_git else None
-        marketplaces[name] = MarketplacePin(
-            declared_label(settings, name) or "", commit, market.download
-        )
-    for plugin, package in packages.items():
-        plugins[str(plugin)] = pin_of(config, package)
-    config.set_lock(settings, in_use(settings, Lock(marketplaces, plugins)))
+            declare(config, market, settings)
+        marketplaces[name] = market.pin(settings.label(name) or "")
+    others = (
+        p for p in map(PluginId.parse, lock.plugins) if p not in packages and p.marketplace in used
+    )
+    stale = [p for p in others if _is_left_behind(used[p.marketplace], p, lock.plugins[str(p)])]
+    kept = {
+        k: pin
+        for k, pin in lock.plugins.items()
+        if PluginId.parse(k) not in stale or not pin.is_relative
+    }
+    resolver = Resolver(markets, None, kept)
+    followers = {p: package for p, package in resolver.resolve_each(stale).items() if p in stale}
+    renewed = {str(p): pin_of(config, package) for p, package in {**followers, **packages}.items()}
+    config.set_lock(settings, in_use(settings, Lock(marketplaces, lock.plugins | renewed)))
+    return [error for errors in resolver.failures.values() for error in errors]
+
+
+def _is_left_behind(market: Market, plugin: PluginId, pin: PluginPin) -> bool:
+    if market.lacks(plugin.name):
+        return True
+    entry = market.catalog.entries[plugin.name]
+    if pin.is_relative and not pin.release and pin.commit not in (None, market.commit):
+        return True
+    label = plugin_source(entry, market.catalog.plugin_root).label
+    return label != pin.source or entry.get("version", pin.version) != pin.version
 
 
 def pin_of(config: Configuration, package: Package) -> PluginPin:
     listed, (commit, release, download) = package.listed, package.revision
     if package.copy:
-        digest = content_hash(package.copy.files)
+        digest = package.hash
     else:
         record = next(r for r in config.records.of(listed.id) if r.version == package.version)
         receipt = read_receipt(config.places, record)
@@ -127,20 +143,7 @@ def repin(markets: Markets, market: Market, projects: Iterable[Path] = ()) -> No
     for settings, lock in config.locks(*projects).items():
         if market.name not in lock.marketplaces:
             continue
-        ours = {
-            k: pin
-            for k, pin in lock.plugins.items()
-            if PluginId.parse(k).marketplace == market.name
-        }
-        stays = lock.marketplaces[market.name].commit == market.commit
-        moved = [key for key, pin in ours.items() if pin.source.startswith("./") and not stays]
-        resolver = Resolver(
-            markets, None, {k: p for k, p in lock.plugins.items() if k not in moved}
-        )
-        packages = resolver.resolve_each([PluginId.parse(key) for key in ours])
-        for plugin, errors in resolver.failures.items():
-            config.warn(f"{settings.lock_path} keeps its old pin of {plugin}. {errors[0].message}")
-        own = {plugin: p for plugin, p in packages.items() if plugin.marketplace == market.name}
-        record_pins(config, settings, own, [market])
+        for error in record_pins(markets, settings, {}, [market]):
+            config.warn(f"{settings.lock_path} keeps an old pin. {error.message}")
         if (config.lock(settings) or lock).plugins != lock.plugins:
             config.warn(f"{settings.lock_path} has new pins. Run `mkt sync` there to install them.")

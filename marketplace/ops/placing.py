@@ -6,7 +6,6 @@ from pathlib import Path
 
 from marketplace.fetch.workspace import parallel
 from marketplace.model import clock
-from marketplace.model.content import content_hash
 from marketplace.model.entries import entry_declarations
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId, folder_name
@@ -50,7 +49,7 @@ def put(config: Configuration, session: Session, package: Package, slot: Record)
         if config.records.folder(sharer) == folder and sharer.commit != revision.commit:
             config.records.put(sharer.replace(gitCommitSha=revision.commit))
     if replaced or record != slot or not receipt or receipt.entry != listed.digest:
-        text = render_receipt(package.copy.files, revision.commit, listed.digest)
+        text = render_receipt(package.copy.files, listed.digest, revision._asdict())
         config.place(session.workspace.new_file(text), config.places.receipt(folder))
     if "installPath" in slot.fields:
         retire_folder(config, slot)
@@ -80,7 +79,7 @@ def install_node_packages(
     due = {}
     for package in packages:
         folder = config.places.plugin(package.listed.id, package.version)
-        files_at = package.plugin.folder if folder in config.first else folder
+        files_at = config.readable(folder)
         linked = package.listed.source.fields.get("mode") == "link"
         lacking = (files_at / "package.json").is_file() and not (files_at / "node_modules").exists()
         if lacking and not linked and not package.listed.is_in_place and not session.previewing:
@@ -109,6 +108,9 @@ def _fill(config: Configuration, package: Package, folder: Path, slot: Record) -
     assert package.copy
     plugin, content = package.listed.id, package.copy.files
     if folder in config.first:
+        if fingerprint_folder(config.readable(folder), content) != content:
+            message = f"Two scopes want different content for {plugin} {package.version}"
+            raise MktError("pinned_elsewhere", f"{message}, and share one folder. Lock both alike.")
         return True
     config.last.pop(folder / ".orphaned_at", None)
     if folder.is_dir() and fingerprint_folder(folder, content) == content:
@@ -144,20 +146,27 @@ def _fill(config: Configuration, package: Package, folder: Path, slot: Record) -
 def _require_unpinned(config: Configuration, package: Package, slot: Record) -> None:
     """All projects share a version's folder, so one must not overwrite what another has pinned."""
     assert package.copy
-    plugin, new_hash = package.listed.id, content_hash(package.copy.files)
+    plugin, subject = package.listed.id, f"{package.listed.id} {package.version} has other content"
+    managed = config.records.find(plugin, "managed", None)
+    if package.is_pinned and managed and managed.version == package.version:
+        message = (
+            f"{subject} in the lock than managed settings installed, and both share one folder."
+        )
+        raise MktError("managed_settings_override", message)
     for settings, lock in config.locks().items():
         pin = lock.plugins.get(str(plugin))
-        own = settings is config.settings(slot.scope, slot.project)
-        if pin and not own and pin.version == package.version and pin.hash != new_hash:
-            if package.listed.is_in_place or not config.records.find(
-                plugin, settings.scope, settings.project
-            ):
-                continue
+        if (
+            not pin
+            or package.listed.is_in_place
+            or settings is config.settings(slot.scope, slot.project)
+        ):
+            continue
+        is_installed = config.records.find(plugin, settings.scope, settings.project)
+        if is_installed and pin.version == package.version and pin.hash != package.hash:
             raise MktError(
                 "pinned_elsewhere",
-                f"{plugin} {pin.version} has new content, "
-                f"but {settings.lock_path} pins the old, and "
-                "both share one folder. Upgrade that lock first, or ask for a new version.",
+                f"{subject} than {settings.lock_path} pins, and both share one folder. "
+                "Upgrade that lock first, or ask the publisher for a new version.",
             )
 
 

@@ -51,13 +51,11 @@ def refresh(
     if not affected:
         return Result(lines, fields, failure=errors[0].code if errors else None)
     from marketplace.ops.changes import new_code_question
-    from marketplace.ops.update import behind
+    from marketplace.ops.outdated import behind, behind_lines
 
     changes, unchecked = behind(markets, affected)
     config.warnings += [error.message for error in unchecked]
-    if changes:
-        lines.append("These installed plugins are now behind; `mkt update --all` would make them:")
-        lines += [f"  {line}" for change in changes for line in change.lines()]
+    lines += behind_lines(changes) if changes else []
     fields["plugins"] = [change.to_json() for change in changes]
     question = new_code_question(changes, refuse=no_new_code)
     return Result(lines, fields, question, errors[0].code if errors else None)
@@ -81,16 +79,13 @@ def _affected(config: Configuration, market: Market, old_entries: JsonObject) ->
     suggest_migration(config, market.name, market.catalog)
     if config.records.problem or not market.is_staged:
         return []
-    for settings, lock in config.locks().items():
-        if (pin := lock.marketplaces.get(market.name)) and not market.is_at(pin):
-            config.warn(
-                f'{settings.lock_path} pins another state of "{market.name}"; '
-                "`mkt sync` returns to it."
-            )
+    from marketplace.ops.pins import warn_of_other_pins
+
+    warn_of_other_pins(config, market)
     affected = []
     for record in records_here(config):
         entry = market.catalog.entries.get(record.plugin.name, {})
-        moved = isinstance(entry.get("source"), str) or entry != old_entries.get(record.plugin.name)
+        moved = market.holds(record.plugin.name) or entry != old_entries.get(record.plugin.name)
         if record.plugin.marketplace == market.name and moved:
             affected.append(record)
     return affected

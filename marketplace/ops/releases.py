@@ -54,6 +54,11 @@ def best(
     raise MktError("engine_range", problem)
 
 
+def require_engine(config: Configuration, session: Session, package: Package) -> None:
+    if problem := _engine_problem(config, session, package):
+        raise MktError("engine_range", problem)
+
+
 def _engine_problem(config: Configuration, session: Session, package: Package) -> str | None:
     for wanted in package.plugin.engine_ranges:
         from marketplace.model import ranges

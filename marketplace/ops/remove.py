@@ -5,6 +5,7 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock
 from marketplace.ops.change import Result
+from marketplace.ops.dependents import warn_of_dependents
 from marketplace.ops.markets import not_configured
 from marketplace.ops.mentions import ids_in, known_source, settings_about
 from marketplace.ops.removing import remove_record, require_optional
@@ -55,10 +56,11 @@ def remove(config: Configuration, name: str, scope: str | None, *, keep_data: bo
         question = f"Remove {name}?" if gone else question
     for settings in everywhere:
         _forget(config, settings, name)
+    lines += [f"  its declaration in {settings.path}" for settings in declaring]
+    warn_of_dependents(config, name, "which is removed")
     if known:
         config.registry.delete(name)
-        if known.location.parent == config.places.marketplaces and not (source and source.is_local):
-            config.set_aside(known.location)
+        config.set_copy_aside(known)
     uninstalled = [
         {"pluginId": str(r.plugin), "scope": r.scope}
         | ({"projectPath": str(r.project)} if r.project else {})

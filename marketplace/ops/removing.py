@@ -22,7 +22,7 @@ def remove_record(config: Configuration, record: Record, *, keep_data: bool) -> 
     """Returns the kinds of saved things that go with the plugin's last record."""
     config.records.remove(record)
     retire_folder(config, record)
-    if keep_data or config.records.of(record.plugin):
+    if keep_data or config.records.has(record.plugin):
         return []
     return _remove_saved(config, record.plugin)
 
@@ -44,7 +44,9 @@ def retire_folder(config: Configuration, record: Record) -> None:
     """Mark a folder that no record uses. It stays, since a running session may have it loaded."""
     folder = config.records.folder(record)
     marker = folder / ".orphaned_at"
-    used = any(config.records.folder(other) == folder for other in config.records.of(record.plugin))
+    used = any(
+        config.records.folder(other) == folder for other in config.records.each(record.plugin)
+    )
     if not used and folder.is_dir() and not marker.exists() and folder not in config.first:
         config.last[marker] = WriteFile(marker, clock.epoch_milliseconds(), None, optional=True)
 

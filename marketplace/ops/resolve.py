@@ -5,23 +5,18 @@ from functools import partial
 from typing import NamedTuple
 
 from marketplace.fetch.workspace import attempt, parallel
-from marketplace.model.content import content_hash
-from marketplace.model.entries import dependencies, plugin_source
+from marketplace.model.entries import dependencies
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
+from marketplace.ops.choice import Choice, find_listed
 from marketplace.ops.dependents import installed_dependencies
 from marketplace.ops.markets import Markets, Refresh
 from marketplace.ops.package import (
-    Listed,
     Package,
     Ranges,
-    Revision,
     describe_ranges,
-    installed_files,
-    installed_plugin,
 )
-from marketplace.state.receipts import read_receipt
 from marketplace.state.records import Record
 
 _MAX_ROUNDS = 100
@@ -55,7 +50,7 @@ class Resolver:
         self.scope = scope
         self.pins = pins or {}
         self.renew = renew
-        self.trusts_disk = True  # False when the bytes must be the source's, as for a lock
+        self.for_lock = False  # whether what is resolved goes into a lock
         self.failures: dict[PluginId, list[MktError]] = {}  # by wanted plugin
         self._chosen: dict[tuple[PluginId, Ranges], Package | MktError] = {}
 
@@ -124,7 +119,9 @@ class Resolver:
         if all(self.record(plugin) and plugin not in self.renew for plugin in resolved):
             return
         for dependent, found in installed_dependencies(self.config).items():
-            if dependent not in resolved:
+            # A lock is the team's, so what one person has installed beside it has no say.
+            has_say = self.record(dependent) or not (self.pins or self.for_lock)
+            if dependent not in resolved and has_say:
                 yield from ((dependent, d.plugin, d.range) for d in found if d.range)
 
     def _choose(self, needs: list[Need]) -> None:
@@ -135,119 +132,46 @@ class Resolver:
             urge = Refresh.YES if plugin in self.renew else urge
             refresh[plugin.marketplace] = max(urge, refresh.get(plugin.marketplace, urge))
         self.markets.open(refresh)
-        to_fetch: list[tuple[Need, Listed]] = []
+        to_fetch: list[Choice] = []
         for need in needs:
-            got = attempt(partial(self._keep_or_list, need))
-            if isinstance(got, Listed):
-                to_fetch.append((need, got))
+            got = attempt(partial(self._keep_or_prepare, need))
+            if isinstance(got, Choice):
+                to_fetch.append(got)
             else:
                 self._chosen[need.plugin, need.ranges] = got
-        listings = [listed for _, listed in to_fetch]
-        fetched = parallel(lambda job: self._fetch(*job, listings), to_fetch)
-        for (need, _), package in zip(to_fetch, fetched, strict=True):
-            self._chosen[need.plugin, need.ranges] = package
+        folders: dict[tuple[str, str | None], list[str]] = {}  # of each repository and ref
+        for source in (choice.listed.source for choice in to_fetch):
+            if source.kind == "git-subdir":
+                folders.setdefault((source.location, source.ref), []).append(source.path)
 
-    def _keep_or_list(self, need: Need) -> Package | Listed:
-        plugin, record = need.plugin, self.record(need.plugin)
+        def fetch(choice: Choice) -> Package:
+            source = choice.listed.source
+            return choice.fetch(folders.get((source.location, source.ref), ()))
+
+        for choice, package in zip(to_fetch, parallel(fetch, to_fetch), strict=True):
+            self._chosen[choice.listed.id, choice.ranges] = package
+
+    def _keep_or_prepare(self, need: Need) -> Package | Choice:
+        plugin = need.plugin
         self.config.policy.check_plugin(plugin)
         self._require_allowed(need)
-        listed = find_listed(self.markets, plugin)
-        if record and plugin not in self.renew and (package := self._installed(listed, record)):
+        listed, pin = find_listed(self.markets, plugin), self.pins.get(str(plugin))
+        record, renews = self.record(plugin), plugin in self.renew
+        choice = Choice(self.markets, listed, need.ranges, record, pin, renews, self.for_lock)
+        if package := choice.installed():
             if package.fits(need.ranges):
                 return package
-            if not self.renew:
-                message = f"{package.release} is installed, but {describe_ranges(need.ranges)}."
+            if not self.renew and not self.for_lock:
                 raise MktError(
-                    "dependency_version_conflict", f"{message} Try `mkt update {plugin}`."
+                    "dependency_version_conflict",
+                    f"{package.release} is installed, but {describe_ranges(need.ranges)}. "
+                    f"Run `mkt uninstall {plugin} --scope {self.scope} --keep-data` first.",
                 )
         from marketplace.ops.staging import require_permission
 
         is_dependency = len(need.chain) > 1
         require_permission(self.config, self.markets.session, listed, is_dependency=is_dependency)
-        return listed
-
-    def _pin(self, listed: Listed) -> PluginPin | None:
-        pin = self.pins.get(str(listed.id))
-        return pin if pin and pin.source == listed.source.label else None
-
-    def _installed(self, listed: Listed, record: Record) -> Package | None:
-        """The installed copy, if it will do."""
-        pin, revision = self._pin(listed), Revision.of_record(record)
-        if not self.config.records.folder(record).is_dir() or record.problem:
-            return None
-        if pin or not self.trusts_disk:
-            receipt = read_receipt(self.config.places, record)
-            if listed.is_in_place:
-                return None
-            if pin:
-                actual = (
-                    receipt.hash if receipt else content_hash(installed_files(self.config, record))
-                )
-                if (actual, record.version, record.commit) != (pin.hash, pin.version, pin.commit):
-                    return None
-                revision = Revision.of_pin(pin)
-            elif not receipt or not revision.commit or self._has_moved(listed, revision):
-                return None
-        return Package(
-            listed, installed_plugin(self.config, record, listed.entry), record.version, revision
-        )
-
-    def _has_moved(self, listed: Listed, revision: Revision) -> bool:
-        """Whether the catalog now names another commit than the installed one."""
-        relative = listed.source.kind == "relative"
-        named = listed.market.commit if relative else listed.source.fields.get("sha")
-        return not revision.release and named not in (None, revision.commit)
-
-    def _fetch(self, need: Need, listed: Listed, listings: list[Listed]) -> Package:
-        from marketplace.ops import releases, staging
-
-        session, source = self.markets.session, listed.source
-        neighbours = [
-            other.source.path
-            for other in listings
-            if (other.source[:2], other.source.ref) == (source[:2], source.ref)
-        ]
-        fetch = partial(staging.fetch_package, self.config, session, listed, neighbours=neighbours)
-        if pin := self._pin(listed):
-            package = staging.from_seed(session, listed, pin) or fetch(Revision.of_pin(pin))
-            if not package.copy or content_hash(package.copy.files) != pin.hash:
-                message = "Its content does not match the hash in the lock."
-                raise MktError(
-                    "hash_mismatch",
-                    f"{message} If that is right, run `mkt lock --upgrade {listed.id}`.",
-                )
-            if package.fits(need.ranges):
-                return package if listed.is_in_place else package._replace(version=pin.version)
-        record = self.record(listed.id)
-        if record and not self.trusts_disk and listed.id not in self.renew:
-            revision = Revision.of_record(record)
-            if not self._has_moved(listed, revision) and (package := fetch(revision)).fits(
-                need.ranges
-            ):
-                return package
-        if unchanged := record and not need.ranges and self._unchanged(listed, record):
-            return unchanged
-        return releases.best(self.config, session, listed, need.ranges, fetch)
-
-    def _unchanged(self, listed: Listed, record: Record) -> Package | None:
-        """Spare the fetch when entry and commit are as at the install, and the copy is whole."""
-        receipt, remote = (
-            read_receipt(self.config.places, record),
-            listed.repository(self.markets.session),
-        )
-        if (
-            not receipt
-            or not remote
-            or receipt.entry != listed.digest
-            or "resolvedVersion" in record.fields
-        ):
-            return None
-        relative = listed.source.kind == "relative"
-        tip = listed.market.commit if relative else remote.tip(listed.source.ref)
-        if tip != record.commit or installed_files(self.config, record) != receipt.files:
-            return None
-        plugin = installed_plugin(self.config, record, listed.entry)
-        return Package(listed, plugin, record.version, Revision(record.commit))
+        return choice
 
     def _require_allowed(self, need: Need) -> None:
         plugin, home = need.plugin, need.chain[0].marketplace
@@ -273,17 +197,6 @@ class Resolver:
         code = _DEPENDENCY_CODES.get(got.code, got.code) if len(chain) > 1 else got.code
         error = MktError(code, got.message, **got.fields).about(" → ".join(map(str, chain)))
         self.failures.setdefault(chain[0], []).append(error)
-
-
-def find_listed(markets: Markets, plugin: PluginId, *, may_refresh: bool = True) -> Listed:
-    if may_refresh and plugin.name not in markets[plugin.marketplace].catalog.entries:
-        markets.open({plugin.marketplace: Refresh.YES})  # it may be new
-    market = markets[plugin.marketplace]
-    entry = market.catalog.entry(plugin.name, plugin.marketplace)
-    if not plugin.is_valid:
-        message = "A name starts with a letter or digit and holds only those, '.', '_' and '-'."
-        raise MktError("invalid_plugin_id", message)
-    return Listed(plugin, market, entry, plugin_source(entry, market.catalog.plugin_root))
 
 
 def _entry_cycle(start: PluginId, packages: Mapping[PluginId, Package]) -> tuple[PluginId, ...]:

@@ -2,20 +2,24 @@
 
 from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError
+from marketplace.model.jsontext import as_object
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.ops import staging
+from marketplace.ops.choice import find_listed
 from marketplace.ops.market import fetch_market
 from marketplace.ops.markets import Markets
 from marketplace.ops.package import Listed, Package, Revision
-from marketplace.ops.resolve import find_listed
+from marketplace.state.receipts import read_receipt
 from marketplace.state.records import Record
 
 
 def as_installed(markets: Markets, record: Record, revision: Revision | None = None) -> Package:
     config, session, plugin = markets.config, markets.session, record.plugin
-    revision = revision or Revision.of_record(record)
+    receipt = read_receipt(config.places, record)
+    noted = receipt and Revision(record.commit, receipt.release, receipt.download)
+    revision = revision or noted or Revision.of_record(record)
     market = markets[plugin.marketplace]
-    was_relative = "relativeSource" in record.fields.get("entryDeclarations", {})
+    was_relative = "relativeSource" in as_object(record.fields.get("entryDeclarations"))
     if (
         was_relative
         and market.source.is_git

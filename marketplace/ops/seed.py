@@ -5,8 +5,8 @@ from pathlib import Path
 
 from marketplace.model import clock
 from marketplace.model.errors import MktError
-from marketplace.model.lockfile import Lock, MarketplacePin, parse_lock, render_lock
-from marketplace.model.sources import Source
+from marketplace.model.ids import PluginId
+from marketplace.model.lockfile import Lock, parse_lock, render_lock
 from marketplace.model.text import plural
 from marketplace.ops import pins
 from marketplace.ops.change import Result
@@ -19,6 +19,7 @@ from marketplace.ops.sync import resolve_all
 from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
+from marketplace.state.receipts import fingerprint_folder, render_receipt
 
 _INDEX = "mkt-seed.lock"
 
@@ -47,11 +48,11 @@ def seed(
     used = [markets[name] for name in names]
     index = render_lock(
         Lock(
-            {m.name: MarketplacePin(str(_public(m.source)), m.commit, m.download) for m in used},
+            {m.name: m.pin(str(m.source.public())) for m in used},
             {str(plugin): pins.pin_of(config, package) for plugin, package in packages.items()},
         )
     )
-    if config.text(target / _INDEX) != index:
+    if config.text(target / _INDEX) != index or not _is_whole(open_seed(target), used, packages):
         staged = session.workspace.new_folder()
         _build(
             config, session, Places(staged, staged, staged), target, used, list(packages.values())
@@ -84,12 +85,17 @@ def _build(
                 f'"{market.name}" is a local folder, which the other machine needs as well.'
             )
             continue
-        if not market.is_staged:  # the stored copy may have been edited, or be a clone with a login
-            pin = MarketplacePin("", market.commit, market.download)
-            market = fetch_market(config, session, market.source, pin)._replace(name=market.name)
+        # Seeds are baked into images, so nothing secret goes in, nor a stored copy, which may
+        # have been edited or be a clone with a login.
+        public = market.source.public()
+        source = public if public.is_inline else market.source
+        if not market.is_staged or public.is_inline:
+            market = fetch_market(config, session, source, market.pin(""))._replace(
+                name=market.name
+            )
         files.move(session.staged_copy(market.root), seed.marketplace(market.name))
         registry[market.name] = {
-            "source": _public(market.source).fields,
+            "source": public.fields,
             "installLocation": str(target / "marketplaces" / market.name),
             "lastUpdated": clock.timestamp(),
         }
@@ -101,6 +107,8 @@ def _build(
             )
         folder = seed.plugin(package.listed.id, package.version)
         files.move(session.staged_copy(package.plugin.folder), folder)
+        shipped = render_receipt(package.copy.files if package.copy else {}, "", {})
+        files.move(session.workspace.new_file(shipped), seed.receipt(folder))
         lacking = (folder / "package.json").is_file() and not (folder / "node_modules").exists()
         try:
             if (
@@ -115,10 +123,15 @@ def _build(
             )
 
 
-def _public(source: Source) -> Source:
-    """Seeds are baked into images, so they carry no secret."""
-    source = source.storable()
-    if source.has_secret:
-        fields = {k: v for k, v in source.redacted().items() if k != "headers"}
-        return Source(fields)
-    return source
+def _is_whole(seed: Seed, used: list[Market], packages: dict[PluginId, Package]) -> bool:
+    copies = (seed.places.marketplace(m.name) for m in used if not m.source.is_local)
+    return (
+        seed.places.registry.exists()
+        and all(copy.exists() for copy in copies)
+        and all(
+            package.copy
+            and fingerprint_folder(seed.places.plugin(plugin, package.version), package.copy.files)
+            == package.copy.files
+            for plugin, package in packages.items()
+        )
+    )

@@ -22,6 +22,7 @@ class Session:
     def __init__(self, workspace: Workspace, *, previewing: bool = False) -> None:
         self.workspace = workspace
         self.previewing = previewing
+        self.runs_new_commands = not previewing
         self.seed: Seed | None = None
         self.accepts_all = False
         self.accepted_digest: str | None = None
@@ -36,6 +37,11 @@ class Session:
         digest = short_hash(canonical(shown), 64)
         # An agent must not be able to consent for its user.
         flags_count = not os.environ.get("CLAUDECODE")
+        if shown["kind"] == "command_source" and not self.runs_new_commands:
+            message = f"{subject} runs a new command (`{command}`), which this run may not do."
+            raise MktError(
+                "command_source_refused", message, shownCommand=shown | {"sha256": digest}
+            )
         if flags_count and (self.accepts_all or self.accepted_digest == digest):
             return
         question = f"{subject} runs this command on your machine:\n  {command}\nRun it?"

@@ -11,10 +11,11 @@ from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.fetch.workspace import short_hash
 from marketplace.model.address import parse_address
 from marketplace.model.content import content_hash
-from marketplace.model.entries import PluginSource, archive_url_problem
+from marketplace.model.entries import ROUTING_HEADER, PluginSource, archive_url_problem
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import as_text
+from marketplace.model.jsontext import as_object, as_text
 from marketplace.model.lockfile import PluginPin
+from marketplace.model.sources import CATALOG_PATH
 from marketplace.ops.market import request_headers
 from marketplace.ops.package import Listed, Package, Revision, command_text
 from marketplace.ops.session import Session
@@ -23,8 +24,6 @@ from marketplace.state.configuration import Configuration
 from marketplace.state.plugin import Plugin
 from marketplace.state.receipts import fingerprint_folder
 from marketplace.state.registry import is_untouched
-
-_ROUTING_HEADERS = ("host", "cookie", "forwarded", "via", "connection", "proxy-", "x-forwarded-")
 
 
 class _Staged(NamedTuple):
@@ -84,10 +83,8 @@ def from_seed(session: Session, listed: Listed, pin: PluginPin) -> Package | Non
 
     def stage() -> Package:
         staged = session.staged_copy(folder)
-        content = fingerprint_folder(staged, {})
-        if content_hash(content) != pin.hash:  # its Node packages may be part of it
-            content = fingerprint_folder(staged, {"node_modules": ""})
-        copy = Copy(staged, content, [])
+        receipt = files.read_object(seed.places.receipt(folder), "error_validation") or {}
+        copy = Copy(staged, fingerprint_folder(staged, as_object(receipt.get("files"))), [])
         return Package(
             listed, Plugin(staged, listed.entry), pin.version, Revision.of_pin(pin), copy
         )
@@ -164,6 +161,8 @@ def _flaw_of_copy(session: Session, listed: Listed) -> str | None:
         related = module.is_relative_to(folder) or folder.is_relative_to(module)
         if related and module.is_dir() and not files.children(module):
             return f"lacks the submodule {path}"
+    if (root / ".git/index").exists() and b"\r\n" in (files.read_bytes(root / CATALOG_PATH) or b""):
+        return "Claude Code checked out with converted line ends"
     if listed.market.is_staged or session.workspace.once(
         ("untouched", root), lambda: is_untouched(root)
     ):
@@ -278,4 +277,4 @@ def _archive_headers(config: Configuration, session: Session, listed: Listed) ->
         }
         own |= command.helper_headers(helper, config.places.config, variables, trusted=False)
     inherited = request_headers(config, session, catalog) if same_origin else {}
-    return inherited | {k: v for k, v in own.items() if not k.lower().startswith(_ROUTING_HEADERS)}
+    return inherited | {k: v for k, v in own.items() if not re.match(ROUTING_HEADER, k)}

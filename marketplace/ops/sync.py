@@ -42,7 +42,7 @@ def sync(config: Configuration, session: Session, request: Request) -> Result:
         results += [
             row for manifest, packages in resolved for row in _prune(config, manifest, packages)
         ]
-    fetched = (package for _, packages in resolved for package in packages.values() if package.copy)
+    fetched = (package for _, packages in resolved for package in packages.values())
     placing.install_node_packages(config, session, fetched)
     markets.warn_of_refresh_failures()
     changed = [row for row in results if row["changed"]]
@@ -117,7 +117,11 @@ def _unpinned(
     ]
     for plugin, package in packages.items():
         pin = lock.plugins.get(str(plugin))
-        moved = pin and pin.commit not in (None, package.revision.commit)
+        moved = (
+            pin
+            and not package.listed.is_in_place
+            and (pin.commit, pin.version) != (package.revision.commit, package.version)
+        )
         if not pin or moved or pin.source != package.listed.source.label:
             found.append(f"{plugin} is not locked as its catalog and dependents ask")
     return found
@@ -140,12 +144,7 @@ def _moved_marketplaces(markets: Markets, chosen: list[Manifest]) -> list[str]:
                 f'The copy of "{name}" was at {before[:12]}, not at the locked commit: '
                 "another lock or an update had moved it."
             )
-        for settings, lock in config.locks().items():
-            if (pin := lock.marketplaces.get(name)) and not market.is_at(pin):
-                config.warn(
-                    f'{settings.lock_path} pins "{name}" elsewhere, '
-                    "and all projects share one copy."
-                )
+        pins.warn_of_other_pins(config, market)
     return lines
 
 
@@ -157,6 +156,10 @@ def _install(
 ) -> list[JsonObject]:
     scope, project = manifest.scope, config.project_for(manifest.scope)
     before = {plugin: config.records.find(plugin, scope, project) for plugin in packages}
+    switches = manifest.settings.enabled if manifest.settings else {}
+    if off := [str(plugin) for plugin in packages if switches.get(str(plugin)) is False]:
+        message = f"The {scope} settings turn off {', '.join(off)}, which another plugin needs."
+        raise MktError("dependency_disabled", message, dependencies=off)
     placing.put_all(config, session, scope, packages, manifest.plugins)
     rows = []
     for plugin, package in packages.items():
@@ -220,5 +223,4 @@ def _prune_marketplace(config: Configuration, name: str) -> None:
     known = config.registry.find(name)
     if known and not declared and not any(PluginId.parse(key).marketplace == name for key in keys):
         config.registry.delete(name)
-        if known.location.parent == config.places.marketplaces:
-            config.set_aside(known.location)
+        config.set_copy_aside(known)

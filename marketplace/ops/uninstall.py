@@ -12,6 +12,7 @@ from marketplace.ops.dependents import dependents, installed_dependencies, unnee
 from marketplace.ops.removing import remove_key, remove_record, require_optional
 from marketplace.ops.selection import not_installed, pick
 from marketplace.state.configuration import Configuration
+from marketplace.state.settings import Settings
 
 
 def uninstall(
@@ -36,9 +37,7 @@ def uninstall(
         if plugin not in graph and (left := dependents(graph, plugin)):
             config.warn(f"{', '.join(map(str, left))} will not load without {plugin}.")
         if config.is_enabled(plugin) and plugin not in graph:
-            config.warn(
-                f"{config.deciding_scope(plugin)} settings still enable {plugin}.".capitalize()
-            )
+            config.warn(f"The {config.deciding_scope(plugin)} settings still enable {plugin}.")
     if prune:
         pruned = prune_unneeded(config, scope, keep_data=keep_data)
         return Result(lines + pruned.lines, fields | {"pruned": pruned.fields["pruned"]})
@@ -63,9 +62,9 @@ def _find(config: Configuration, text: str, scope: str, project: Path | None) ->
     here = [
         record.plugin for record in records if (record.scope, record.project) == (scope, project)
     ]
-    if scope != "managed":
-        config.settings(scope, project).require_readable()
-        here += config.settings(scope, project).plugins
+    for settings in _files_of(config, scope, project):
+        settings.require_readable()
+        here += settings.plugins
     if plugin := pick(text, here):
         return plugin
     known = [record.plugin for record in records] + config.mentioned_plugins()
@@ -85,6 +84,12 @@ def _find(config: Configuration, text: str, scope: str, project: Path | None) ->
     raise MktError("not_installed_at_scope", message, installedScope=other)
 
 
+def _files_of(config: Configuration, scope: str, project: Path | None) -> list[Settings]:
+    if scope == "local" and project:
+        return [s for s in config.project_settings(project) if s.scope == "local"]
+    return [] if scope == "managed" else [config.settings(scope, project)]
+
+
 def _remove(
     config: Configuration, plugin: PluginId, scope: str, project: Path | None, keep_data: bool
 ) -> JsonObject:
@@ -92,8 +97,15 @@ def _remove(
     gone: list[str] = []
     while record := config.records.find(plugin, scope, project):
         gone = remove_record(config, record, keep_data=keep_data)
-    if scope != "managed":
-        remove_key(config, config.settings(scope, project), plugin)
+    # Worktrees share one local file, and in the home folder project scope is user scope.
+    relied_on = [
+        config.settings(r.scope, r.project)
+        for r in config.records.each(plugin)
+        if r.scope != "managed"
+    ]
+    for settings in _files_of(config, scope, project):
+        if settings not in relied_on:
+            remove_key(config, settings, plugin)
     message = f"Successfully uninstalled plugin: {plugin.name} (scope: {scope})"
     if gone:
         message += f". Its {', '.join(gone)} went too; `mkt undo` brings all back"

@@ -1,4 +1,4 @@
-"""`update` and `outdated`: content decides, not the version string."""
+"""`update`: content decides, not the version string."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,8 @@ from marketplace.ops.change import Result
 from marketplace.ops.changes import PluginChange, new_code_question, plugin_change
 from marketplace.ops.health import suggest_migration
 from marketplace.ops.markets import Markets, Refresh
+from marketplace.ops.outdated import OFFLINE_NOTE, behind, behind_lines
+from marketplace.ops.package import Package
 from marketplace.ops.removing import remove_key, remove_record
 from marketplace.ops.resolve import Resolver
 from marketplace.ops.selection import pick_record, records_here
@@ -28,104 +30,101 @@ def update(
 ) -> Result:
     """With nothing typed, all that apply here. A plugin that fails keeps its installed version."""
     records = [pick_record(config, text, scope) for text in typed] or records_here(config, scope)
-    markets = Markets(config, session)
+    session.runs_new_commands &= not no_new_code
+    markets = Markets(config, session, register=False)
     markets.heeds_project = False
-    resolvers = {
-        s: _resolver(markets, s, records, everything=not typed)
-        for s in dict.fromkeys(r.scope for r in records)
-    }
+    resolvers = _resolvers(markets, records, everything=not typed)
     markets.open({record.plugin.marketplace: Refresh.YES for record in records})
-    changes: list[PluginChange] = []
-    others: list[JsonObject] = []
-    errors: list[MktError] = []
-    for at, resolver in resolvers.items():
-        others += [_remove(config, record) for record in _withdrawn(resolver)]
-        wanted = [plugin for plugin in resolver.renew if resolver.record(plugin)]
-        packages = resolver.resolve_each(wanted)
-        for plugin, causes in resolver.failures.items():
-            others.append(_failed(resolver, plugin, causes[0]))
-            errors += (cause for cause in causes if cause.code != "engine_range")
-        moved = {p: package for p, package in packages.items() if p in wanted or package.copy}
-        changes += [
-            plugin_change(config, resolver.record(p), package) for p, package in moved.items()
-        ]
-        placing.put_all(config, session, at, moved, (p for p in moved if resolver.record(p)))
-        if at != "managed" and config.lock(settings := config.settings(at)):
-            raise_all(
-                [c for causes in resolver.failures.values() for c in causes]
-            )  # or the lock would be torn
-            pins.record_pins(
-                config, settings, {p: k for p, k in moved.items() if str(p) in settings.enabled}
-            )
+    others = [_remove(config, record) for r in resolvers.values() for record in _withdrawn(r)]
+    moved = {at: _resolve(resolver, at) for at, resolver in resolvers.items()}
+    failures = [
+        (r.record(p), errors[0]) for r in resolvers.values() for p, errors in r.failures.items()
+    ]
+    others += [_failed(record, error) for record, error in failures if record]
+    errors = [error for _, error in failures if error.code != "engine_range"]
+    changes = [
+        plugin_change(config, resolvers[at].record(plugin), package)
+        for at, packages in moved.items()
+        for plugin, package in packages.items()
+    ]
     if not changes:
         raise_all(errors)
-    question = new_code_question(changes, refuse=no_new_code)
+    neighbours = _move_copies(markets, [change.record for change in changes], failures)
+    question = new_code_question(changes + neighbours, refuse=no_new_code)
+    for at, packages in moved.items():
+        placing.put_all(config, session, at, packages, filter(resolvers[at].record, packages))
     placing.install_node_packages(config, session, (change.package for change in changes))
     results = [change.to_json() for change in changes] + others
     lines = [line for change in changes for line in change.lines()] + [r["message"] for r in others]
     fields = {"results": results} | _freshness(markets, records)
+    if neighbours:
+        lines += behind_lines(neighbours)
+        fields["plugins"] = [change.to_json() for change in neighbours]
     if len(typed) == 1:
         own = next(r for r in results if r["pluginId"] == str(records[0].plugin))
         fields = {"plugin": typed[0]} | own | fields
     if any(change.status != "unchanged" for change in changes):
         lines.append("Restart Claude Code to apply the changes.")
-    return Result(
-        lines or ["No plugins are installed here."],
-        fields,
-        question,
-        errors[0].code if errors else None,
-    )
+    failure = errors[0].code if errors else None
+    return Result(lines or ["No plugins are installed here."], fields, question, failure)
 
 
-def outdated(config: Configuration, session: Session, typed: Sequence[str]) -> Result:
-    records = [pick_record(config, text) for text in typed] or records_here(config)
-    markets = Markets(config, session, register=False)
-    markets.heeds_project = False
-    markets.open({record.plugin.marketplace: Refresh.YES for record in records})
-    changes, errors = behind(markets, records)
-    errors += [error.about(name) for name, error in markets.refresh_failures.items()]
-    config.warnings += [f"Not checked: {error.message}" for error in errors]
-    lines = [line for change in changes for line in change.lines()]
-    if not changes:
-        lines = [
-            "Nothing that could be checked is outdated."
-            if errors
-            else "All plugins are up to date."
-        ]
-    fields = {"results": [change.to_json() for change in changes]} | _freshness(markets, [])
-    return Result(
-        lines, fields, failure="check_incomplete" if errors else "outdated" if changes else None
-    )
-
-
-def behind(
-    markets: Markets, records: Sequence[Record]
-) -> tuple[list[PluginChange], list[MktError]]:
-    """How these plugins differ from their sources. No plugin's command is run to find out."""
-    config, changes, errors = markets.config, [], []
+def _resolvers(markets: Markets, records: list[Record], *, everything: bool) -> dict[str, Resolver]:
+    """One for each scope. A marketplace stays at a lock's pin only if no scope needs it to move."""
+    config, resolvers, freed = markets.config, {}, set()
     for scope in dict.fromkeys(record.scope for record in records):
-        wanted = []
-        for record in (record for record in records if record.scope == scope):
-            if "sourceCommand" in record.fields:
-                config.warn(f"{record.plugin} comes from a command; only `mkt update` runs that.")
-            else:
-                wanted.append(record.plugin)
-        resolver = Resolver(markets, scope, renew=wanted)
-        packages = resolver.resolve_each(wanted)
-        changes += [
-            plugin_change(config, resolver.record(p), packages[p]) for p in wanted if p in packages
+        named = [record.plugin for record in records if record.scope == scope]
+        own = Markets(config, markets.session, register=False)
+        held = pins.follow(own, config.settings(scope)) if scope != "managed" else {}
+        whole = {plugin.marketplace for plugin in named} if everything else set()
+        resolvers[scope] = Resolver(markets, scope, held, pins.release(own, held, named, whole))
+        markets.pins = own.pins | markets.pins
+        freed |= {plugin.marketplace for plugin in named} - own.pins.keys()
+    markets.pins = {name: pin for name, pin in markets.pins.items() if name not in freed}
+    return resolvers
+
+
+def _resolve(resolver: Resolver, scope: str) -> dict[PluginId, Package]:
+    """The packages to compare and place. One that would leave its lock torn fails the update."""
+    wanted = list(filter(resolver.record, resolver.renew))
+    moved = {
+        p: found for p, found in resolver.resolve_each(wanted).items() if p in wanted or found.copy
+    }
+    if scope != "managed" and resolver.config.lock(settings := resolver.config.settings(scope)):
+        named = {
+            p: found
+            for p, found in moved.items()
+            if str(p) in settings.enabled or not resolver.record(p)
+        }
+        raise_all(pins.record_pins(resolver.markets, settings, named))
+    return moved
+
+
+def _move_copies(
+    markets: Markets, updated: list[Record | None], failures: list[tuple[Record | None, MktError]]
+) -> list[PluginChange]:
+    """Claude Code reads relative plugins from these. Returns what that does to those not named."""
+    config, neighbours = markets.config, []
+    failed = [record for record, _ in failures if record]
+    for market in markets.opened():
+        inside = [
+            record
+            for record in records_here(config)
+            if record.plugin.marketplace == market.name and market.holds(record.plugin.name)
         ]
-        errors += [error for causes in resolver.failures.values() for error in causes]
-    return [change for change in changes if change.status != "unchanged"], errors
-
-
-def _resolver(markets: Markets, scope: str, records: list[Record], *, everything: bool) -> Resolver:
-    named = [record.plugin for record in records if record.scope == scope]
-    if scope == "managed" or not markets.config.lock(settings := markets.config.settings(scope)):
-        return Resolver(markets, scope, renew=named)
-    held = pins.follow(markets, settings)
-    whole = {plugin.marketplace for plugin in named} if everything else set()
-    return Resolver(markets, scope, held, pins.release(markets, held, named, whole))
+        broken = [str(record.plugin) for record in inside if record in failed]
+        if broken and market.is_staged and config.places.marketplace(market.name).exists():
+            config.warn(
+                f'The copy of "{market.name}" stays as it is, so that {broken[0]} still loads.'
+            )
+            continue
+        Markets(config, markets.session).adopt(market)
+        if market.is_staged:
+            pins.warn_of_other_pins(config, market)
+            neighbours += [record for record in inside if record not in (*updated, *failed)]
+    changes, unchecked = behind(markets, neighbours)
+    config.warnings += [error.message for error in unchecked]
+    return changes
 
 
 def _withdrawn(resolver: Resolver) -> list[Record]:
@@ -153,9 +152,7 @@ def _remove(config: Configuration, record: Record) -> JsonObject:
     return _result(record, "removed", message)
 
 
-def _failed(resolver: Resolver, plugin: PluginId, error: MktError) -> JsonObject:
-    record = resolver.record(plugin)
-    assert record
+def _failed(record: Record, error: MktError) -> JsonObject:
     if error.code == "engine_range":
         skipped = _result(record, "skipped", f"{error.message} It stays at {record.version}.")
         return skipped | {"newVersion": record.version, "skipReason": "engine_range"}
@@ -172,8 +169,7 @@ def _freshness(markets: Markets, records: list[Record]) -> JsonObject:
     for name in {record.plugin.marketplace for record in records}:
         if not isinstance(market := markets.get(name), MktError):
             suggest_migration(config, name, market.catalog)
-    if records:
-        markets.warn_of_refresh_failures()
+    markets.warn_of_refresh_failures()
     if markets.session.workspace.offline:
-        config.warn("Offline: compared with what is stored on this machine, not with the sources.")
+        config.warn(OFFLINE_NOTE)
     return {"refreshFailed": True} if markets.refresh_failures else {}

@@ -4,15 +4,17 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-from marketplace.fetch.workspace import parallel
-from marketplace.model.content import Difference, compare, content_hash
+from marketplace.fetch.folders import copy_plugin
+from marketplace.fetch.workspace import attempt, parallel
+from marketplace.model.content import Difference, Files, compare
+from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import MarketplacePin, PluginPin
 from marketplace.model.text import plural
 from marketplace.ops import pins, placing
 from marketplace.ops.change import Result
-from marketplace.ops.market import fetch_market
+from marketplace.ops.market import Market, fetch_market, read_market
 from marketplace.ops.markets import Markets
 from marketplace.ops.package import Package, Revision
 from marketplace.ops.restore import as_installed
@@ -38,14 +40,20 @@ def verify(
     markets.heeds_project = False
     held = {s: pins.follow(markets, config.settings(s)) for s in ("project", "user")}
     checks: dict[str, Callable[[], Verdict | None]] = {}
+    checked = set()
     for record in records:
-        pin = held.get(record.scope, {}).get(str(record.plugin))
-        markets.get(record.plugin.marketplace)
-        checks.setdefault(
-            f"{record.plugin} {record.version}", partial(_plugin, markets, record, pin)
+        pin, label = (
+            held.get(record.scope, {}).get(str(record.plugin)),
+            f"{record.plugin} {record.version}",
         )
+        markets.get(record.plugin.marketplace)
+        if label not in checks or (pin and (label, pin.hash) not in checked):
+            checked.add((label, pin and pin.hash))
+            checks[f"{label} ({record.scope})" if label in checks else label] = partial(
+                _plugin, markets, record, pin
+            )
     for name in dict.fromkeys(record.plugin.marketplace for record in records):
-        checks[f"marketplace {name}"] = partial(_marketplace, markets, name)
+        checks[f"marketplace {name}"] = partial(_marketplace, markets, name, records)
     rows: list[JsonObject] = []
     lines, failure = [], None
     for label, verdict in zip(
@@ -86,17 +94,12 @@ def _plugin(markets: Markets, record: Record, pin: PluginPin | None) -> Verdict:
     def original() -> Package:
         package = as_installed(markets, record, pin and Revision.of_pin(pin))
         assert package.copy
-        expected = pin.hash if pin else receipt and receipt.hash
-        if expected and content_hash(package.copy.files) != expected:
-            raise MktError(
-                "hash_mismatch",
-                f"The source of {record.plugin} no longer gives the content that was installed.",
+        if package.hash != pin.hash if pin else receipt and package.copy.files != receipt.files:
+            message = (
+                f"The source of {record.plugin} no longer gives the content that was installed."
             )
-        return (
-            package._replace(version=pin.version)
-            if pin and not package.listed.is_in_place
-            else package
-        )
+            raise MktError("hash_mismatch", message)
+        return package._replace(version=pin.version) if pin and pin.commit else package
 
     def restore() -> None:
         placing.put(config, session, package := original(), record)
@@ -118,23 +121,50 @@ def _plugin(markets: Markets, record: Record, pin: PluginPin | None) -> Verdict:
     )
 
 
-def _marketplace(markets: Markets, name: str) -> Verdict | None:
+def _marketplace(markets: Markets, name: str, records: list[Record]) -> Verdict | None:
     """None for a local or inline marketplace, which has no copy to differ from its source."""
-    config, known = markets.config, markets.config.registry.find(name)
+    config, session, known = markets.config, markets.session, markets.config.registry.find(name)
     if not known or not known.source or not known.source.is_fetched:
         return None
-    config.policy.check(known.source)
-    commit = head_commit(known.location)
+    source, commit = known.source, head_commit(known.location)
+    config.policy.check(source)
     pin = markets.pins.get(name) or (MarketplacePin("", commit) if commit else None)
     if not pin and known.location.exists():
         return None
-    market = fetch_market(config, markets.session, known.source, pin)._replace(name=name)
-    if known.source.is_git:
-        expected = fingerprint_folder(market.root, {})
+
+    def original() -> Market:
+        return fetch_market(config, session, source, pin)._replace(name=name)
+
+    if source.is_git and not (session.workspace.offline and pin and pin.catalog):
+        expected = fingerprint_folder(original().root, {})
         difference = compare(expected, fingerprint_folder(known.location, expected))
     else:
-        is_pinned_one = not markets[name].is_staged
-        difference = Difference([] if is_pinned_one else ["marketplace.json"], [], [])
+        stored = attempt(lambda: read_market(name, source, known.location))
+        difference = _against_pins(markets, stored, pin, records)
     return Verdict(
-        {"marketplace": name}, difference, partial(Markets(config, markets.session).adopt, market)
+        {"marketplace": name}, difference, lambda: Markets(config, session).adopt(original())
     )
+
+
+def _against_pins(
+    markets: Markets, stored: Market | MktError, pin: MarketplacePin | None, records: list[Record]
+) -> Difference:
+    """Without the source: the catalog against its hash, and each plugin against its receipt."""
+    if isinstance(stored, MktError) or not pin or pin[1:] != stored.pin("")[1:]:
+        return Difference(["marketplace.json"], [], [])
+    expected: Files = {}
+    actual: Files = {}
+    for record in (
+        r for r in records if r.plugin.marketplace == stored.name and stored.holds(r.plugin.name)
+    ):
+        receipt = read_receipt(markets.config.places, record)
+        if receipt and record.commit == stored.commit:
+            path = plugin_source(
+                stored.catalog.entries[record.plugin.name], stored.catalog.plugin_root
+            ).path
+            copy = copy_plugin(
+                stored.root / path, stored.root, markets.session.workspace.new_path()
+            )
+            expected |= {f"{path}/{file}": value for file, value in receipt.files.items()}
+            actual |= {f"{path}/{file}": value for file, value in copy.files.items()}
+    return compare(expected, actual)

@@ -10,12 +10,20 @@ from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import Lock, parse_lock, render_lock
 from marketplace.model.policy import Policy
-from marketplace.model.steps import DeleteKey, KeyStep, Move, Place, SetAside, Step, WriteFile
+from marketplace.model.steps import (
+    KeyStep,
+    Move,
+    Place,
+    RestoreKey,
+    SetAside,
+    Step,
+    WriteFile,
+)
 from marketplace.state import files, managed
 from marketplace.state.document import Credentials, Document
 from marketplace.state.places import Places, checkout_root, local_settings_folder
 from marketplace.state.records import Records
-from marketplace.state.registry import Registry
+from marketplace.state.registry import Registration, Registry
 from marketplace.state.settings import Declaration, Settings, is_on, read_declaration
 
 
@@ -28,6 +36,7 @@ class Configuration:
         self.recovered: str | None = None  # an interrupted change that this run rolled back
         self._settings: dict[str, Settings] = {}
         self._scopes: dict[tuple[str, Path | None], Settings] = {}
+        self._ignored: set[Settings] = set()
         self._credentials: Credentials | None = None
         self._texts: dict[Path, str | None] = {}
         self._locks: dict[Path, Lock | None] = {}
@@ -88,8 +97,9 @@ class Configuration:
         """The settings that apply here, highest rank first."""
         layers = [*reversed(self.project_settings(self.places.project)), self.user]
         for layer in layers:
-            if layer.problem:
-                self.warn(f"{layer.problem.message} Claude Code ignores that file.")
+            for flaw in [layer.problem.message] if layer.problem else layer.flaws():
+                self.warn(f"{flaw} Claude Code ignores that file.")
+                self._ignored.add(layer)
         return layers
 
     def known_projects(self, *extra: Path) -> list[Path]:
@@ -108,7 +118,8 @@ class Configuration:
         return next((layer.scope for layer in self.layers if str(plugin) in layer.enabled), None)
 
     def is_enabled(self, plugin: PluginId) -> bool:
-        maps = (self.policy.enabled_plugins, *(layer.enabled for layer in self.layers))
+        heeded = (layer.enabled for layer in self.layers if layer not in self._ignored)
+        maps = (self.policy.enabled_plugins, *heeded)
         return is_on(next((m[str(plugin)] for m in maps if str(plugin) in m), False))
 
     def mentioned_plugins(self) -> list[PluginId]:
@@ -166,6 +177,11 @@ class Configuration:
         self.first[target] = Place(target, staged)
         self.last.pop(target, None)
 
+    def readable(self, path: Path) -> Path:
+        """Where to read what will be at `path` once the plan is applied."""
+        step = self.first.get(path)
+        return step.staged if isinstance(step, Place) else path
+
     def move(self, source: Path, target: Path) -> None:
         """Whatever is at `target` is set aside."""
         self.midway += [SetAside(target)] * os.path.lexists(target) + [Move(source, target)]
@@ -173,6 +189,14 @@ class Configuration:
     def set_aside(self, path: Path) -> None:
         if os.path.lexists(path) and path not in self.first:
             self.last[path] = SetAside(path)
+
+    def set_copy_aside(self, known: Registration) -> None:
+        """A marketplace's fetched copy; never a seed's, nor a folder of the user's own."""
+        is_own = (known.source and known.source.is_local) or self.registry.local_within(
+            known.location
+        )
+        if known.location.parent == self.places.marketplaces and not is_own:
+            self.set_aside(known.location)
 
     def is_stale(self) -> bool:
         return any(document.is_stale() for document in self._documents()) or any(
@@ -185,15 +209,14 @@ class Configuration:
         for document in self._documents():
             steps = document.steps()
             if document.is_rebuilt:
-                additions.append(WriteFile(document.path, document.blank, self.text(document.path)))
+                additions.append(WriteFile(document.path, document.text, self.text(document.path)))
             if steps:
-                self._require_writable(document, steps[0])
-            gone = [s for s in steps if type(s) is DeleteKey and len(s.key) <= document.entry_depth]
-            additions += (s for s in steps if type(s) is not DeleteKey or s not in gone)
-            removals[:0] = gone
+                self._require_writable(steps[0], document.failure_code)
+            additions += (step for step in steps if not document.removes_entry(step))
+            removals[:0] = [step for step in steps if document.removes_entry(step)]
         for step in self.midway:
-            if isinstance(step, WriteFile) and step.file.parent.name == ".claude":
-                self._require_inside(step.file, step.file.parent.parent)
+            if isinstance(step, RestoreKey) or (isinstance(step, WriteFile) and not step.optional):
+                self._require_writable(step, "settings_write_failed")
         leaving = {step.file for step in self.last.values() if isinstance(step, SetAside)}
         last = [step for step in self.last.values() if leaving.isdisjoint(step.file.parents)]
         return [*self.first.values(), *additions, *self.midway, *removals, *last]
@@ -207,22 +230,18 @@ class Configuration:
         credentials = [self._credentials] if self._credentials else []
         return [self.registry, self.records, *credentials, *self._settings.values()]
 
-    def _require_writable(self, document: Document, step: KeyStep) -> None:
-        if isinstance(document, Settings) and document.project:
-            self._require_inside(document.path, document.project)
-        if not files.is_writable(document.path):
-            edit = f'"{jsontext.dotted(step.key)}"'
-            message = f"{document.path} is read-only. Make it writable, or edit {edit} by hand."
-            raise MktError(document.failure_code, message)
-
-    def _require_inside(self, path: Path, project: Path) -> None:
-        """A checkout must not be able to aim a write at some other file."""
-        real, owner = Path(os.path.realpath(path)), path.parent.parent
-        if path.parent == self.places.config:
-            return
-        if not any(
-            real.is_relative_to(os.path.realpath(r))
-            for r in (checkout_root(project) or project, owner)
-        ):
-            message = f"{path} is a link that leads out of its project, to {real}."
-            raise MktError("settings_write_failed", message)
+    def _require_writable(self, step: Step, code: str) -> None:
+        path, project = step.file, step.file.parent.parent
+        # A checkout must not be able to aim a write at some other file.
+        if path.parent.name == ".claude" and path.parent != self.places.config:
+            real, root = Path(os.path.realpath(path)), checkout_root(project)
+            inside = root if root and root != Path.home() else project
+            if not real.is_relative_to(os.path.realpath(inside)):
+                raise MktError(code, f"{path} is a link that leads out of its project, to {real}.")
+        if not files.is_writable(path):
+            by_hand = (
+                f', or edit "{jsontext.dotted(step.key)}" by hand'
+                if isinstance(step, KeyStep)
+                else ""
+            )
+            raise MktError(code, f"{path} is read-only. Make it writable{by_hand}.")

@@ -91,13 +91,16 @@ class Document:
             self._renamed[(*key[:-1], to)] = self._renamed.get(key, key[-1])
             self.set(*key[:-1], to, value=parent.pop(key[-1]))
 
-    def rebuild(self) -> None:
-        """Start again from a blank file. The caller sets the damaged one aside."""
-        self.problem, self.is_rebuilt, self.text = None, True, self.blank
+    def rebuild(self, text: str) -> None:
+        """Start again from this text, whatever the file holds."""
+        self.problem, self.is_rebuilt, self.text = None, True, text
         self.view = self._parse()
 
     def steps(self) -> list[KeyStep]:
         return [] if self.problem else list(self._difference((), self._parse(), self.view))
+
+    def removes_entry(self, step: KeyStep) -> bool:
+        return isinstance(step, DeleteKey) and len(step.key) <= self.entry_depth
 
     def _parse(self) -> JsonObject:
         return jsontext.parse_object(self.text, self.path, self.failure_code)

@@ -12,6 +12,7 @@ from marketplace.state import files
 from marketplace.state.plugin import Plugin
 
 _FRONT_MATTER = r"(?s)\A\ufeff?---[ \t]*\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)"
+_HOOKS_FIELD = r"(?m)^[\"']?hooks[\"']? *:.*\n(?:(?:[ \t#].*)?\r?\n)*"
 _INLINE_SHELL = r"(?m)(?:^|\s)!`([^`\n]+)`|^```!\s*\n([^`]+)"
 _OWN_FILE = r"CLAUDE_PLUGIN_ROOT\}?[\\\"']*/([^\s\"'\\;|&)]+)"
 
@@ -31,20 +32,6 @@ class Component(NamedTuple):
 def components(plugin: Plugin) -> list[Component]:
     found = [*_instructions(plugin), *_hooks(plugin), *_servers(plugin), *_programs(plugin)]
     return list(dict.fromkeys(found))
-
-
-def front_matter(text: str) -> Any:
-    """None without any. Raises MktError for YAML that cannot be read."""
-    from ruamel.yaml import YAML
-    from ruamel.yaml.error import YAMLError
-
-    if not (match := re.match(_FRONT_MATTER, text)):
-        return None
-    try:
-        return YAML(typ="safe").load(match[1] or "") or {}
-    except (YAMLError, ValueError, RecursionError) as error:
-        problem = getattr(error, "problem", None) or type(error).__name__
-        raise MktError("error_validation", f"its front matter is not YAML: {problem}") from None
 
 
 def _instructions(plugin: Plugin) -> Iterator[Component]:
@@ -103,11 +90,15 @@ def _embedded_code(plugin: Plugin, name: str, path: str) -> Iterator[Component]:
     target = plugin.inside(path)
     text = (files.read_text(target) if target and target.is_file() else None) or ""
     yield from _inline_shell(name, text)
-    if "hooks" in text and (header := re.match(_FRONT_MATTER, text)) and "hooks" in header[0]:
+    header = re.match(_FRONT_MATTER, text) if "hooks" in text else None
+    # Only that field is parsed: Claude Code forgives much in the others that YAML does not.
+    if field := header and re.search(_HOOKS_FIELD, header[0]):
+        from ruamel.yaml import YAML
+
         try:
-            yield from _hook_table(as_object(front_matter(text)).get("hooks"), f"{name}: ")
-        except MktError:
-            yield Component("hook", name, "(unreadable front matter)", (path,))
+            yield from _hook_table(YAML(typ="safe").load(field[0])["hooks"], f"{name}: ")
+        except Exception:  # a YAML constructor can raise anything
+            yield Component("hook", name, "(unreadable front matter)", (path,), field[0])
 
 
 def _inline_shell(name: str, text: str) -> Iterator[Component]:

@@ -110,13 +110,13 @@ def pending_path(places: Places) -> Path:
     return places.own / "pending.json"
 
 
-def begin(change: Change, command: str, inverse: list[Step]) -> None:
+def begin(change: Change, about: JsonObject, inverse: list[Step]) -> None:
     places, kinds = change.places, {kind: name for name, kind in _KINDS.items()}
     body = {"steps": [{"kind": kinds[type(step)], **step._asdict()} for step in inverse]}
     header = {
         "version": VERSION,
         "id": change.id,
-        "command": command,
+        **about,
         "time": clock.timestamp(),
         "config": str(places.config),
         "root": str(places.root),

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 from marketplace.model.ids import PluginId, folder_name, version_folder
@@ -41,10 +41,10 @@ class Places:
         return self.marketplaces / (re.sub(r"[/\\\0]|^\.+$", "-", name) or "-")
 
     def versions(self, plugin: PluginId) -> Path:
-        return self.cache / folder_name(plugin.marketplace) / folder_name(plugin.name)
+        return self.plugin(plugin, "-").parent
 
     def plugin(self, plugin: PluginId, version: str) -> Path:
-        return self.versions(plugin) / version_folder(version)
+        return _version_path(self.cache, plugin, version)
 
     def data(self, plugin: PluginId) -> Path:
         return self.root / "data" / folder_name(str(plugin))
@@ -52,6 +52,13 @@ class Places:
     def receipt(self, folder: Path) -> Path:
         """Where the fingerprints of a folder in the cache are kept."""
         return self.own.joinpath("receipts", *folder.parts[-3:-1], f"{folder.name}.json")
+
+
+@lru_cache(4096)
+def _version_path(cache: Path, plugin: PluginId, version: str) -> Path:
+    return cache.joinpath(
+        folder_name(plugin.marketplace), folder_name(plugin.name), version_folder(version)
+    )
 
 
 def absolute(path: str | Path) -> Path:

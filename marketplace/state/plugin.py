@@ -67,9 +67,9 @@ class Plugin:
 
     def inside(self, path: str) -> Path | None:
         """The file or folder at `path`, unless it is missing or lies outside the plugin."""
-        if "\0" in path or not os.path.exists(target := self.folder / path):
+        if not os.path.exists(os.path.join(self.folder, path)):
             return None
-        roots = [self.folder]
+        target, roots = self.folder / path, [self.folder]
         if os.path.exists(self.folder / ".claude-plugin-link"):  # every entry is a link
             roots += [self.folder / Path(path).parts[0]] if Path(path).parts else []
         real = Path(os.path.realpath(target))

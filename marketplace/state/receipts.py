@@ -8,7 +8,7 @@ from typing import NamedTuple
 from marketplace.model import clock
 from marketplace.model.content import MARKERS, Files, content_hash, fingerprint
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import as_object
+from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.state import files
 from marketplace.state.places import Places
 from marketplace.state.records import Record
@@ -20,10 +20,12 @@ class Receipt(NamedTuple):
     files: Files
     hash: str
     entry: str  # a digest of the catalog entry that it was installed from
+    release: str | None
+    download: str | None
 
 
-def render_receipt(content: Files, commit: str | None, entry: str) -> str:
-    header = {"version": VERSION, "time": clock.timestamp(), "commit": commit, "entry": entry}
+def render_receipt(content: Files, entry: str, revision: JsonObject) -> str:
+    header = {"version": VERSION, "time": clock.timestamp(), "entry": entry, **revision}
     return json.dumps(header | {"hash": content_hash(content), "files": content})
 
 
@@ -39,7 +41,11 @@ def read_receipt(places: Places, record: Record) -> Receipt | None:
     if not record.commit and str(record.fields.get("lastUpdated")) > str(stored.get("time")):
         return None
     return Receipt(
-        as_object(stored.get("files")), str(stored.get("hash")), str(stored.get("entry"))
+        as_object(stored.get("files")),
+        str(stored.get("hash")),
+        str(stored.get("entry")),
+        as_text(stored.get("release")),
+        as_text(stored.get("download")),
     )
 
 

@@ -1,8 +1,11 @@
 """installed_plugins.json: one record for each plugin, scope and project."""
 
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from marketplace.model.entries import DECLARED_FIELDS
 from marketplace.model.errors import MktError
 from marketplace.model.ids import SCOPES, PluginId
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
@@ -14,6 +17,7 @@ _STRINGS = (
     "gitCommitSha", "resolvedVersion", "sourceCommand", "sourceProducerPath",
 )  # fmt: skip
 FIELD_TYPES: dict[str, type] = dict.fromkeys(_STRINGS, str) | {"auto": bool}
+_as_path = cache(Path)  # records are compared by project over and over
 
 
 class Record(NamedTuple):
@@ -27,12 +31,12 @@ class Record(NamedTuple):
     @property
     def project(self) -> Path | None:
         path = as_text(self.fields.get("projectPath"))
-        return Path(path) if path and self.scope in ("project", "local") else None
+        return _as_path(path) if path and self.scope in ("project", "local") else None
 
     @property
     def version(self) -> str:
-        stored = as_text(self.fields.get("installPath"))
-        return as_text(self.fields.get("version")) or (Path(stored).name if stored else "unknown")
+        stored = as_text(self.fields.get("installPath")) or "unknown"
+        return as_text(self.fields.get("version")) or Path(stored).name
 
     @property
     def release(self) -> str:
@@ -59,6 +63,12 @@ class Record(NamedTuple):
             if (name in self.fields or required) and type(self.fields.get(name)) is not expected:
                 return f'its "{name}" is missing or of the wrong type'
         return None if self.scope in (*SCOPES, "managed") else "its scope is unknown"
+
+    def entry_as_installed(self, entry: JsonObject) -> JsonObject:
+        """Claude Code loads a plugin by what its catalog entry declared at the install."""
+        if not (snapshot := as_object(self.fields.get("entryDeclarations"))):
+            return entry
+        return {k: v for k, v in entry.items() if k not in DECLARED_FIELDS} | snapshot
 
     def applies_in(self, project: Path) -> bool:
         return self.project in (None, project)
@@ -96,32 +106,53 @@ class Records(Document):
         return [r for key in self.section("plugins") for r in self.of(PluginId.parse(key))]
 
     def of(self, plugin: PluginId) -> list[Record]:
+        return list(self.each(plugin))
+
+    def each(self, plugin: PluginId) -> Iterator[Record]:
         self.require_readable()
-        stored = as_list(self.get("plugins", str(plugin)))
-        records = [Record(plugin, as_object(fields)) for fields in stored]
-        if self.is_version_1:
-            return [
-                record.replace(scope="user", installPath=str(self.folder(record)), isLocal=None)
-                for record in records
-            ]
-        return records
+        is_old = self.is_version_1
+        for fields in as_list(self.get("plugins", str(plugin))):
+            record = Record(plugin, as_object(fields))
+            if is_old:
+                record = record.replace(
+                    scope="user", installPath=str(self.folder(record)), isLocal=None
+                )
+            yield record
+
+    def has(self, plugin: PluginId) -> bool:
+        return any(self.each(plugin))
 
     def find(self, plugin: PluginId, scope: str, project: Path | None) -> Record | None:
-        return next((r for r in self.of(plugin) if (r.scope, r.project) == (scope, project)), None)
+        return next(
+            (r for r in self.each(plugin) if (r.scope, r.project) == (scope, project)), None
+        )
 
     def folder(self, record: Record) -> Path:
         """Derived, as Claude Code derives it: the stored path may be another home's."""
         return self._places.plugin(record.plugin, record.version)
 
     def put(self, record: Record) -> None:
-        records = self.of(record.plugin)
-        slots = [(other.scope, other.project) for other in records]
-        slot = (record.scope, record.project)
-        at = slots.index(slot) if slot in slots else len(slots)
-        self.replace_all(record.plugin, [*records[:at], record, *records[at + 1 :]])
+        self.swap(self.find(record.plugin, record.scope, record.project), record)
+
+    def swap(self, old: Record | None, new: Record) -> None:
+        stored = self._stored(new.plugin)
+        at = stored.index(old.fields) if old else len(stored)
+        stored[at : at + 1] = [new.fields]
 
     def remove(self, record: Record) -> None:
-        self.replace_all(record.plugin, [r for r in self.of(record.plugin) if r != record])
+        stored = self._stored(record.plugin)
+        stored.remove(record.fields)
+        if not stored:
+            self.delete("plugins", str(record.plugin))
+
+    def _stored(self, plugin: PluginId) -> list[JsonObject]:
+        self.upgrade()
+        stored = self.get("plugins", str(plugin))
+        if not isinstance(stored, list) or set(map(type, stored)) != {dict}:
+            self.set(
+                "plugins", str(plugin), value=(stored := [r.fields for r in self.each(plugin)])
+            )
+        return stored
 
     def replace_all(self, plugin: PluginId, records: list[Record]) -> None:
         self.upgrade()

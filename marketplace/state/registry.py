@@ -47,13 +47,24 @@ class Registry(Document):
     def sources(self) -> dict[str, Source]:
         return {entry.name: entry.source for entry in self.all() if entry.source}
 
+    def labels(self) -> dict[str, str]:
+        return (
+            {} if self.problem else {name: str(source) for name, source in self.sources().items()}
+        )
+
     def register(self, name: str, source: Source, **extra: object) -> None:
-        entry = self.section(name) | {
+        kept = {k: v for k, v in self.section(name).items() if k != "autoUpdate" or type(v) is bool}
+        entry = kept | {
             "source": source.fields,
             "installLocation": str(self.standard_location(name, source)),
             "lastUpdated": clock.timestamp(),
         }
         self.set(name, value=entry | extra)
+
+    def local_within(self, folder: Path) -> Registration | None:
+        """A marketplace of the user's own that lies where a fetched copy would go."""
+        local = (known for known in self.all() if known.source and known.source.is_local)
+        return next((known for known in local if known.location.is_relative_to(folder)), None)
 
     def standard_location(self, name: str, source: Source | None) -> Path:
         return local_root(source) if source and source.is_local else self._places.marketplace(name)
@@ -64,6 +75,8 @@ class Registry(Document):
             key for key in ("installLocation", "lastUpdated") if not as_text(fields.get(key))
         ]
         source, problem = None, f'It lacks "{missing[0]}".' if missing else None
+        if not isinstance(fields.get("autoUpdate", False), bool):
+            problem = 'Its "autoUpdate" is not true or false.'
         try:
             source = Source.from_json(fields.get("source"))
         except MktError as error:

@@ -10,7 +10,7 @@ from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.policy import DECLARATIONS, key_in_effect
 from marketplace.model.sources import Source
 from marketplace.state.document import Document
-from marketplace.state.places import main_checkout
+from marketplace.state.places import checkout_root, main_checkout
 
 ENABLED = "enabledPlugins"
 OPTIONS = "pluginConfigs"
@@ -67,6 +67,13 @@ class Settings(Document):
             return declared._replace(source=declared.source.anchored(base))
         return declared
 
+    def label(self, name: str) -> str | None:
+        """A declared source as the file spells it, which is the same on every machine."""
+        try:
+            return str(Source.from_json(self.get(self.declarations_key, name, "source")).storable())
+        except MktError:
+            return None
+
     def declare(self, name: str, source: Source) -> None:
         """A project's shared file gets no secret, and no path that holds on one machine only."""
         self.require_readable()
@@ -75,20 +82,49 @@ class Settings(Document):
             return
         if self.scope == "project" and self.project:
             if source.has_secret:
-                raise MktError(
-                    "secret_in_source",
-                    f"{source} holds a secret, and teams commit {self.path}. Use --scope local.",
-                )
+                message = f"{source} holds a secret, and teams commit {self.path}."
+                raise MktError("secret_in_source", f"{message} Declare it at user or local scope.")
             if source.is_local:
-                path = Path(os.path.relpath(source.path or "", main_checkout(self.project)))
-                fields = fields | {"path": f"{'./' * ('..' not in path.parts)}{path.as_posix()}"}
+                fields = fields | {"path": _shared_path(Path(source.path or ""), self.project)}
         self.set(self.declarations_key, name, "source", value=fields)
+
+    def is_portable(self, source: Source) -> bool:
+        """False for a source on this machine that a project's teammates would not have."""
+        if self.scope != "project" or not self.project:
+            return True
+        inside = Path(source.path or "").is_relative_to(main_checkout(self.project))
+        return inside if source.is_local else not source.url.startswith("file:")
+
+    def flaws(self) -> list[str]:
+        """Wrong types among the plugin keys, for which Claude Code ignores the whole file."""
+        found = []
+        for section, kinds, wanted in (
+            (ENABLED, (bool, list), "true or false"),
+            (OPTIONS, dict, "an object"),
+        ):
+            if not isinstance(self.view.get(section, {}), dict):
+                found.append(f'"{section}" in {self.path} must be an object.')
+            wrong = (
+                key for key, value in self.section(section).items() if not isinstance(value, kinds)
+            )
+            found += [f'"{section}.{key}" in {self.path} must be {wanted}.' for key in wrong]
+        return found
 
     def set_enabled(self, plugin: PluginId, on: bool) -> None:
         self.require_readable()
         # An array of strings also means "on", and must survive.
         if not (on and is_on(self.enabled.get(str(plugin)))):
             self.set(ENABLED, str(plugin), value=on)
+
+
+def _shared_path(path: Path, project: Path) -> str:
+    """Claude Code resolves it from the repository's main checkout."""
+    main, checkout = main_checkout(project), checkout_root(project)
+    if checkout and checkout not in (main, Path.home()) and path.is_relative_to(checkout):
+        message = f"{path} lies in a linked worktree, which teammates lack."
+        raise MktError("invalid_source", f"{message} Add {main / path.relative_to(checkout)}.")
+    relative = Path(os.path.relpath(path, main))
+    return relative.as_posix() if ".." in relative.parts else f"./{relative.as_posix()}"
 
 
 def is_on(value: Any) -> bool:

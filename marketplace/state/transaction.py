@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError, from_os_error
+from marketplace.model.jsontext import JsonObject
 from marketplace.model.steps import Move, Step, WriteFile
 from marketplace.state import files, journal, locks
 from marketplace.state.journal import Change, Journal
@@ -17,7 +19,8 @@ class Overtaken(Exception):
     """Another program wrote a file first. Nothing was changed; plan again."""
 
 
-def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool) -> None:
+def apply(places: Places, steps: Sequence[Step], about: JsonObject, *, undoable: bool) -> None:
+    """`about` goes into the journal, for `undo` to show and to check."""
     change = Change.new(places)
     rehearsal = Rehearsal(change, steps)
     if rehearsal.conflicts:
@@ -26,7 +29,7 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
         change.folder.mkdir(mode=0o700, parents=True)
         for arrival in rehearsal.arrivals:
             files.move(arrival.file, arrival.target)
-        journal.begin(change, command, rehearsal.inverse)
+        journal.begin(change, about, rehearsal.inverse)
         _perform(places, rehearsal.operations)
         journal.commit(change, undoable=undoable)
     except BaseException:
@@ -35,6 +38,9 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
         raise
     # The change stands. What cannot be tidied away now, `mkt clean` finds later.
     with suppress(OSError):
+        for clone_config in change.folder.glob("*/.git/config"):  # Claude Code keeps logins there
+            if (text := files.read_text(clone_config)) and without_logins(text) != text:
+                files.write_text(clone_config, without_logins(text))
         for old in journal.history(places):
             if old.is_expired or old.is_undone or (old == change and not undoable):
                 old.forget()

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from marketplace.model import names, schema
+from marketplace.model import names, schema, shapes
 from marketplace.model.catalog import catalog_problems
 from marketplace.model.entries import COMPONENT_FIELDS
 from marketplace.model.ids import NAME
@@ -29,13 +29,13 @@ _ANTHROPICS_OWN = {name for name in names.RESERVED if not name.endswith(("commun
 _DESKTOP_NAMES = ("org", "org-provisioned", "unknown")
 _DESKTOP_LENGTH = 128
 _SIGNALS = ("cli", "hosts", "filesRead", "manifestDeps", "cwd")
-_SOME_SIGNAL = schema.where(
-    schema.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": schema.ARRAY}),
+_SOME_SIGNAL = shapes.where(
+    shapes.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": schema.ARRAY}),
     lambda signals: any(map(signals.get, _SIGNALS)),
     f"needs one of {', '.join(_SIGNALS)}",
 )
-_RELEVANCE = schema.record({"topic": schema.STRING, "signals": _SOME_SIGNAL}, "signals")
-_ENTRY = schema.record(
+_RELEVANCE = shapes.record({"topic": schema.STRING, "signals": _SOME_SIGNAL}, "signals")
+_ENTRY = shapes.record(
     schema.ENTRY_FIELDS
     | {
         "source": sources.SHAPE,
@@ -44,7 +44,7 @@ _ENTRY = schema.record(
     "name",
     "source",
 )
-_RENAMES = schema.table(schema.typed("a plugin's name or null", str, type(None)))
+_RENAMES = shapes.table(shapes.typed("a plugin's name or null", str, type(None)))
 
 
 def check(report: Report, root: Path) -> list[Report]:

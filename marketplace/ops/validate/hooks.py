@@ -5,13 +5,13 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from marketplace.model import schema
+from marketplace.model import schema, shapes
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
 from marketplace.ops.validate.paths import component_files
 from marketplace.ops.validate.report import Report
 
-_MODULES = schema.where(schema.STRINGS, lambda paths: len(paths) < 2, "can name only one module")
-_FILE = schema.record({"description": schema.STRING, "hooks": schema.OBJECT, "modules": _MODULES})
+_MODULES = shapes.where(schema.STRINGS, lambda paths: len(paths) < 2, "can name only one module")
+_FILE = shapes.record({"description": schema.STRING, "hooks": schema.OBJECT, "modules": _MODULES})
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _FOLDER_VARIABLE = r"\$(\{)?(CLAUDE_(?:PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR))(?(1)\}|\b)"
 
@@ -51,7 +51,7 @@ def _check_file(report: Report, data: JsonObject) -> None:
             report.warn(f"hooks.{event}", advice)
 
 
-def _warn_skipped(report: Report, faults: list[schema.Fault]) -> None:
+def _warn_skipped(report: Report, faults: list[shapes.Fault]) -> None:
     for fault in faults:
         report.warn("hooks", f"Claude Code skips a hook: {fault}")
 

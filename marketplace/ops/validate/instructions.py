@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from marketplace.model import schema
+from marketplace.model import schema, shapes
 from marketplace.model.errors import MktError
 from marketplace.ops.validate import front_matter
 from marketplace.ops.validate.report import Report
@@ -13,11 +13,11 @@ from marketplace.state import files
 FOLDERS = ("skills", "agents", "commands")
 _AGENT_FIELDS = {
     "name": schema.STRING,
-    "description": schema.typed("a string", str, int, float, bool),
-    "allowed-tools": schema.either(schema.STRING, schema.STRINGS),
+    "description": shapes.typed("a string", str, int, float, bool),
+    "allowed-tools": shapes.either(schema.STRING, schema.STRINGS),
 }
-_SHELL = schema.matching(r"(?i)\s*(bash|powershell)\s*", "must be bash or powershell")
-_AGENT, _SKILL = schema.record(_AGENT_FIELDS), schema.record(_AGENT_FIELDS | {"shell": _SHELL})
+_SHELL = shapes.matching(r"(?i)\s*(bash|powershell)\s*", "must be bash or powershell")
+_AGENT, _SKILL = shapes.record(_AGENT_FIELDS), shapes.record(_AGENT_FIELDS | {"shell": _SHELL})
 
 
 def check_folder(folder: Path) -> Iterator[Report]:

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from marketplace.model import schema
+from marketplace.model import schema, shapes
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
 from marketplace.ops.validate import hooks, paths, servers
 from marketplace.ops.validate.report import Report
 
 OBJECT_FIELDS = ("experimental", "metadata", "engines")
-_MANIFEST = schema.record(schema.MANIFEST_FIELDS, "name")
+_MANIFEST = shapes.record(schema.MANIFEST_FIELDS, "name")
 _LISTING_FIELDS = (
     "icon",
     "privacyPolicyUrl",
@@ -28,9 +28,9 @@ _RESERVED = (
 )
 # The usual version, told without importing `ranges`, which takes longer than most validations.
 _RELEASE = r"((0|[1-9][0-9]{0,8})\.){2}(0|[1-9][0-9]{0,8})"
-_BINARY = schema.record({"sha256": schema.matching("[0-9a-f]{64}", "must be a SHA-256")}, "sha256")
-_BINARIES = schema.table(
-    _BINARY, schema.matching("[a-z0-9]([a-z0-9._-]*[a-z0-9_-])?", "must be a lower-case file name")
+_BINARY = shapes.record({"sha256": shapes.matching("[0-9a-f]{64}", "must be a SHA-256")}, "sha256")
+_BINARIES = shapes.table(
+    _BINARY, shapes.matching("[a-z0-9]([a-z0-9._-]*[a-z0-9_-])?", "must be a lower-case file name")
 )
 
 

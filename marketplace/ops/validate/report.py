@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.jsontext import JsonObject, dotted
-from marketplace.model.schema import Fault
+from marketplace.model.shapes import Fault
 from marketplace.model.text import plural
 from marketplace.state import files
 

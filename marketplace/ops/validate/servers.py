@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from marketplace.model import schema
+from marketplace.model import schema, shapes
 from marketplace.model.address import parse_address
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
 from marketplace.ops.validate.paths import component_files
 from marketplace.ops.validate.report import Report
 
-_SERVER = schema.tagged("type", schema.MCP_TYPES, "stdio")
+_SERVER = shapes.tagged("type", schema.MCP_TYPES, "stdio")
 _LOOPBACK = r"(.+\.)?localhost|127(\.\d+){3}|::1"
 _KNOWN_TOKEN = r"\b(gh[pousr]_|github_pat_|glpat-|sk-|xox[abprs]-|AKIA)[\w-]{16,}"
 _SECRET_HEADER = "(?i)auth|token|key|secret|password"

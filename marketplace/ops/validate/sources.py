@@ -4,14 +4,15 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from marketplace.model import entries, schema
+from marketplace.model import entries, schema, shapes
+from marketplace.model.entries import ROUTING_HEADER
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text
-from marketplace.model.schema import STRING, TEXT, Fault, matching, record, where
+from marketplace.model.schema import STRING, TEXT
+from marketplace.model.shapes import Fault, matching, record, where
 from marketplace.ops.validate.paths import climbs
 from marketplace.ops.validate.report import Report
 
-_ROUTING_HEADER = "(?i)host$|cookie$|forwarded$|via$|connection$|proxy-|x-forwarded-"
 _GIT = {"ref": STRING, "sha": matching("[0-9a-f]{40}", "must be 40 lower-case hex digits")}
 
 
@@ -40,7 +41,7 @@ _ARCHIVE = {"url": _archive_url, "sha256": matching("[0-9a-fA-F]{64}", "must be 
 _COMMAND = {
     "command": _command,
     "timeout": where(schema.NUMBER, lambda n: n in range(1, 601), "must be 1 to 600 seconds"),
-    "mode": schema.one_of("copy", "link"),
+    "mode": shapes.one_of("copy", "link"),
 }
 _TYPES = {
     "github": record(_GIT | {"repo": STRING}, "repo"),
@@ -50,8 +51,8 @@ _TYPES = {
     "archive": record(_ARCHIVE, "url"),
     "command": record(_COMMAND, "command"),
 }
-SHAPE = schema.either(
-    schema.tagged("source", _TYPES), matching(r"\.(/.*)?", 'must start with "./"')
+SHAPE = shapes.either(
+    shapes.tagged("source", _TYPES), matching(r"\.(/.*)?", 'must start with "./"')
 )
 
 
@@ -101,5 +102,5 @@ def check_headers(report: Report, at: str, entry: JsonObject) -> None:
     if has_helper and "sha256" not in source:
         report.warn(f"{at}.source.sha256", "Pin the archive that a headersHelper gives access to")
     for name in entry.get("headers", ()):
-        if re.match(_ROUTING_HEADER, name):
+        if re.match(ROUTING_HEADER, name):
             report.warn(f"{at}.headers.{name}", "An entry may not set this header; it is dropped")
