@@ -19,7 +19,7 @@ from marketplace.state.places import Places
 @options.shared()
 def list_plugins(flags: Flags, available: bool, data_size: str | None) -> None:
     """List installed plugins, and those declared but absent."""
-    from marketplace.ops import listing
+    from marketplace.ops.plugins import listing
 
     config = Configuration(Places.from_environment())
     rows = listing.list_plugins(config)
@@ -46,7 +46,7 @@ def search(flags: Flags, words: tuple[str, ...]) -> None:
     Example:
       mkt search code review
     """
-    from marketplace.ops import search as op
+    from marketplace.ops.plugins import search as op
 
     config = Configuration(Places.from_environment())
     hits = op.search(config, words)
@@ -64,7 +64,7 @@ def search(flags: Flags, words: tuple[str, ...]) -> None:
 def details(flags: Flags, plugin: str) -> int:
     """Show all that a plugin holds and runs, installed or not."""
     from marketplace.cli import running
-    from marketplace.ops import details as op
+    from marketplace.ops.plugins import details as op
 
     with running.fetching(flags) as session:
         return running.inspect(flags, lambda config: op.details(config, session, plugin))

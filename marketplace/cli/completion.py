@@ -26,7 +26,7 @@ def _completer(names: Callable[[Configuration], Iterable[object]]) -> Completer:
 
 
 def _offered(config: Configuration) -> Iterable[object]:
-    from marketplace.ops.health import offered
+    from marketplace.ops.lookup.health import offered
 
     return offered(config)
 

@@ -34,7 +34,7 @@ def check(flags: Flags, source: str, name: str | None, policy_file: Path | None)
       mkt policy check acme/tools --name tools --policy next.json
     """
     from marketplace.cli import running
-    from marketplace.ops.policy_check import policy_check
+    from marketplace.ops.marketplaces.policy_check import policy_check
 
     Invocation.is_check = True
     return running.inspect(flags, lambda config: policy_check(config, source, name, policy_file))

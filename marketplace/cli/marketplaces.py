@@ -48,7 +48,7 @@ def add(
       mkt marketplace add acme/monorepo --sparse .claude-plugin plugins
     """
     from marketplace.cli import running
-    from marketplace.ops import add as op
+    from marketplace.ops.marketplaces import add as op
 
     typed = op.typed_source(source, _sparse_folders(sparse, folders))
     with running.fetching(flags) as session:
@@ -59,7 +59,7 @@ def add(
 @options.shared()
 def list_marketplaces(flags: Flags) -> None:
     """List marketplaces, and those declared but not fetched."""
-    from marketplace.ops import listing
+    from marketplace.ops.plugins import listing
 
     config = Configuration(Places.from_environment())
     rows = listing.list_marketplaces(config)
@@ -84,7 +84,7 @@ def list_marketplaces(flags: Flags) -> None:
 def update(flags: Flags, name: str | None, no_new_code: bool) -> int:
     """Refresh one marketplace, or all."""
     from marketplace.cli import running
-    from marketplace.ops.refresh import refresh
+    from marketplace.ops.marketplaces.refresh import refresh
 
     Invocation.fields = {"marketplace": name} if name else {}
     with running.fetching(flags) as session:
@@ -99,7 +99,7 @@ def update(flags: Flags, name: str | None, no_new_code: bool) -> int:
 def remove(flags: Flags, name: str, scope: str | None, keep_data: bool) -> int:
     """Remove a marketplace and its plugins, in every project."""
     from marketplace.cli import running
-    from marketplace.ops import remove as op
+    from marketplace.ops.marketplaces import remove as op
 
     Invocation.fields = {"marketplace": name}
     return running.apply(flags, lambda config: op.remove(config, name, scope, keep_data=keep_data))
@@ -127,7 +127,7 @@ def rename(
       mkt marketplace rename claude-plugins-acme acme --dry-run
     """
     from marketplace.cli import running
-    from marketplace.ops import rename as op
+    from marketplace.ops.marketplaces import rename as op
 
     Invocation.fields = {"marketplace": old}
     with running.fetching(flags) as session:
@@ -158,8 +158,8 @@ def set_source(
       mkt marketplace set-source tools acme/tools#v3
     """
     from marketplace.cli import running
-    from marketplace.ops import set_source as op
-    from marketplace.ops.add import typed_source
+    from marketplace.ops.marketplaces import set_source as op
+    from marketplace.ops.marketplaces.add import typed_source
 
     Invocation.fields = {"marketplace": name}
     typed = typed_source(source, _sparse_folders(sparse, folders))

@@ -50,8 +50,8 @@ def install(
       mkt install code-review --marketplace anthropics/claude-plugins-official
       mkt install lint@tools format@tools --scope project
     """
-    from marketplace.ops import install as op
-    from marketplace.ops.add import typed_source
+    from marketplace.ops.marketplaces.add import typed_source
+    from marketplace.ops.plugins import install as op
 
     _note(plugins, scope)
     if marketplace is not None and any("@" in text for text in plugins):
@@ -90,7 +90,7 @@ def uninstall(
     Example:
       mkt uninstall lint --scope project --keep-data
     """
-    from marketplace.ops import uninstall as op
+    from marketplace.ops.plugins import uninstall as op
 
     at = scope or ("project" if project else "user")
     _note(plugins, at)
@@ -107,7 +107,7 @@ def uninstall(
 @options.shared(changes=True)
 def enable(flags: Flags, plugins: tuple[str, ...], scope: str | None) -> int:
     """Turn plugins on, with what they depend on."""
-    from marketplace.ops.switch import switch
+    from marketplace.ops.plugins.switch import switch
 
     _note(plugins, scope)
     return running.apply(flags, lambda config: switch(config, plugins, scope, on=True))
@@ -120,7 +120,7 @@ def enable(flags: Flags, plugins: tuple[str, ...], scope: str | None) -> int:
 @options.shared(changes=True)
 def disable(flags: Flags, plugins: tuple[str, ...], scope: str | None, everything: bool) -> int:
     """Turn plugins off, and keep them installed."""
-    from marketplace.ops.switch import disable_all, switch
+    from marketplace.ops.plugins.switch import disable_all, switch
 
     _note(plugins, scope)
     if everything == bool(plugins) or (everything and scope):
@@ -146,7 +146,7 @@ def update(
       mkt update --all --dry-run
       mkt update lint --no-new-code --json
     """
-    from marketplace.ops import update as op
+    from marketplace.ops.plugins import update as op
 
     _note(plugins, scope)
     if everything == bool(plugins):
@@ -165,7 +165,7 @@ def outdated(flags: Flags, plugins: tuple[str, ...]) -> int:
 
     Exits 1 if there are any, and 2 if a source could not be asked.
     """
-    from marketplace.ops import outdated as op
+    from marketplace.ops.plugins import outdated as op
 
     Invocation.is_check = True
     with running.fetching(flags) as session:
@@ -187,7 +187,7 @@ def configure(flags: Flags, plugin: str, settings: tuple[str, ...], values_stdin
       mkt configure deploy@tools region=eu
       mkt configure deploy@tools --values-stdin < secrets.json
     """
-    from marketplace.ops import configure as op
+    from marketplace.ops.plugins import configure as op
 
     Invocation.fields = {"pluginId": plugin}
     if settings and values_stdin:
@@ -202,7 +202,7 @@ def configure(flags: Flags, plugin: str, settings: tuple[str, ...], values_stdin
 @options.shared(changes=True)
 def prune(flags: Flags, scope: str) -> int:
     """Remove dependencies that no plugin needs any more."""
-    from marketplace.ops.uninstall import prune_unneeded
+    from marketplace.ops.plugins.uninstall import prune_unneeded
 
     only_lists = not flags.yes and not running.is_interactive()
     if only_lists and not flags.dry_run and not flags.json:

@@ -48,12 +48,12 @@ def sync(
       mkt sync --locked --json
       mkt sync --offline --seed /opt/plugins
     """
-    from marketplace.ops import sync as op
+    from marketplace.ops.provisioning import sync as op
 
     _one_of(scope, baseline)
     with running.fetching(flags._replace(dry_run=flags.dry_run or check)) as session:
         if seed:
-            from marketplace.ops.seed import open_seed
+            from marketplace.ops.provisioning.seed import open_seed
 
             session.seed = open_seed(seed)
         planner = partial(
@@ -86,7 +86,7 @@ def lock(
       mkt lock
       mkt lock --upgrade lint@tools
     """
-    from marketplace.ops import lock as op
+    from marketplace.ops.provisioning import lock as op
 
     _one_of(scope, baseline)
     if names and not upgrade:
@@ -112,7 +112,7 @@ def lock(
 @options.shared(changes=True, fetches=True)
 def verify(flags: Flags, plugins: tuple[str, ...], repair: bool) -> int:
     """Compare installed files with the lock or recorded commit."""
-    from marketplace.ops import verify as op
+    from marketplace.ops.provisioning import verify as op
 
     Invocation.is_check = not repair
     with running.fetching(flags) as session:
@@ -127,7 +127,7 @@ def verify(flags: Flags, plugins: tuple[str, ...], repair: bool) -> int:
 @options.shared(changes=True, fetches=True)
 def seed(flags: Flags, folder: Path, scope: str | None, baseline: Path | None) -> int:
     """Build a folder that provisions machines with no network."""
-    from marketplace.ops import seed as op
+    from marketplace.ops.provisioning import seed as op
 
     _one_of(scope, baseline)
     with running.fetching(flags) as session:

@@ -27,7 +27,7 @@ def migrate(flags: Flags, renames: tuple[str, ...], projects: tuple[Path, ...], 
       mkt migrate --dry-run
       mkt migrate --rename claude-plugins-acme=acme --yes
     """
-    from marketplace.ops import migrate as op
+    from marketplace.ops.repair import migrate as op
 
     chosen = options.pairs(renames, "OLD=NEW")
     with running.fetching(flags) as session:
@@ -44,7 +44,7 @@ def migrate(flags: Flags, renames: tuple[str, ...], projects: tuple[Path, ...], 
 @options.shared(changes=True)
 def undo(flags: Flags, listing: bool) -> int:
     """Reverse the last change; again for the one before."""
-    from marketplace.ops import undo as op
+    from marketplace.ops.repair import undo as op
 
     if not listing:
         return running.apply(flags, op.undo, needs_yes=True)
@@ -62,7 +62,7 @@ def undo(flags: Flags, listing: bool) -> int:
 @options.shared(changes=True, fetches=True)
 def doctor(flags: Flags, fix: bool) -> int:
     """Explain what is wrong with the configuration."""
-    from marketplace.ops import doctor as op
+    from marketplace.ops.repair import doctor as op
 
     Invocation.is_check = not fix
     with running.fetching(flags) as session:
@@ -75,7 +75,7 @@ def doctor(flags: Flags, fix: bool) -> int:
 @options.shared(changes=True)
 def clean(flags: Flags, everything: bool) -> int:
     """Free old versions, unused downloads and expired data."""
-    from marketplace.ops import clean as op
+    from marketplace.ops.repair import clean as op
 
     places = Places.from_environment()
     result = op.clean(places, everything=everything, dry_run=flags.dry_run, on_wait=running.on_wait)

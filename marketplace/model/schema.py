@@ -11,6 +11,9 @@ from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import NAME
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.shapes import (
+    BOOLEAN,
+    OBJECT,
+    STRING,
     Fault,
     Shape,
     array,
@@ -22,6 +25,7 @@ from marketplace.model.shapes import (
     table,
     tagged,
     typed,
+    under,
     where,
 )
 from marketplace.model.text import CONTROL
@@ -44,8 +48,6 @@ def _each(shape: Shape, names: str) -> dict[str, Shape]:
     return dict.fromkeys(names.split(), shape)
 
 
-STRING, BOOLEAN = typed("a string", str), typed("true or false", bool)
-ARRAY, OBJECT = typed("an array", list), typed("an object", dict)
 NUMBER = typed("a number", int, float)
 ANYTHING: Shape = lambda _: ()  # noqa: E731
 STRINGS, TEXT = array(STRING), where(STRING, len, "cannot be empty")
@@ -87,7 +89,7 @@ def hook_faults(events: JsonObject) -> tuple[list[Fault], list[Fault]]:
     skipped: list[Fault] = []
     for event, matchers in events.items():
         if event in HOOK_EVENTS:
-            faults = [_under(event, fault) for fault in _MATCHERS(matchers)]
+            faults = [under(event, fault) for fault in _MATCHERS(matchers)]
         else:
             faults = [Fault((event,), f"is not a hook event.{did_you_mean(event, HOOK_EVENTS)}")]
         guards = event in GUARD_EVENTS or any(map(as_object(matchers).get, GUARD_EVENTS))

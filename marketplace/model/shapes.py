@@ -24,6 +24,10 @@ def typed(described: str, *types: type) -> Shape:
     return lambda value: () if type(value) in types else wrong
 
 
+STRING, BOOLEAN = typed("a string", str), typed("true or false", bool)
+ARRAY, OBJECT = typed("an array", list), typed("an object", dict)
+
+
 def one_of(*choices: str) -> Shape:
     wrong = [Fault((), f"must be one of {', '.join(choices)}", True)]
     return lambda value: () if value in choices else wrong
@@ -44,7 +48,7 @@ def matching(pattern: str, message: str) -> Shape:
 def array(item: Shape) -> Shape:
     return lambda value: (
         ARRAY(value)
-        or [_under(index, fault) for index, each in enumerate(value) for fault in item(each)]
+        or [under(index, fault) for index, each in enumerate(value) for fault in item(each)]
     )
 
 
@@ -52,7 +56,7 @@ def table(item: Shape, key: Shape | None = None) -> Shape:
     return lambda value: (
         OBJECT(value)
         or [
-            _under(name, f)
+            under(name, f)
             for name, each in value.items()
             for f in (key and key(name)) or item(each)
         ]
@@ -68,7 +72,7 @@ def record(fields: Mapping[str, Shape], *required: str, closed: bool = False) ->
             if name not in fields:
                 faults += [Fault((), f'has the unknown key "{name}"')] * closed
             elif found := fields[name](each):
-                faults += [_under(name, fault) for fault in found]
+                faults += [under(name, fault) for fault in found]
         return faults
 
     return check
@@ -80,7 +84,7 @@ def tagged(key: str, shapes: Mapping[str, Shape], default: str | None = None) ->
 
     def check(value: Any) -> Sequence[Fault]:
         tag: Any = as_object(value).get(key, default)
-        return OBJECT(value) or [_under(key, f) for f in known(tag)] or shapes[tag](value)
+        return OBJECT(value) or [under(key, f) for f in known(tag)] or shapes[tag](value)
 
     return check
 
@@ -106,5 +110,5 @@ def has_wrong_type(faults: Sequence[Fault]) -> bool:
     return bool(faults) and any(fault.wrong_type for fault in faults)
 
 
-def _under(key: str | int, fault: Fault) -> Fault:
+def under(key: str | int, fault: Fault) -> Fault:
     return Fault((key, *fault.path), fault.message, fault.wrong_type)

@@ -97,7 +97,7 @@ def _plan(config: Configuration, planner: Planner) -> tuple[Outcome, list[Step]]
     dated = {name for name in config.registry.view if config.registry.get(name, "lastUpdated")}
     result = planner(config)
     if config.new_local_settings():
-        from marketplace.ops.git_ignore import ignore_local_settings
+        from marketplace.ops.editing.git_ignore import ignore_local_settings
 
         ignore_local_settings(config)
     steps = config.plan()

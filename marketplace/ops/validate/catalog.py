@@ -30,11 +30,11 @@ _DESKTOP_NAMES = ("org", "org-provisioned", "unknown")
 _DESKTOP_LENGTH = 128
 _SIGNALS = ("cli", "hosts", "filesRead", "manifestDeps", "cwd")
 _SOME_SIGNAL = shapes.where(
-    shapes.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": schema.ARRAY}),
+    shapes.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": shapes.ARRAY}),
     lambda signals: any(map(signals.get, _SIGNALS)),
     f"needs one of {', '.join(_SIGNALS)}",
 )
-_RELEVANCE = shapes.record({"topic": schema.STRING, "signals": _SOME_SIGNAL}, "signals")
+_RELEVANCE = shapes.record({"topic": shapes.STRING, "signals": _SOME_SIGNAL}, "signals")
 _ENTRY = shapes.record(
     schema.ENTRY_FIELDS
     | {

@@ -11,7 +11,7 @@ from marketplace.ops.validate.paths import component_files
 from marketplace.ops.validate.report import Report
 
 _MODULES = shapes.where(schema.STRINGS, lambda paths: len(paths) < 2, "can name only one module")
-_FILE = shapes.record({"description": schema.STRING, "hooks": schema.OBJECT, "modules": _MODULES})
+_FILE = shapes.record({"description": shapes.STRING, "hooks": shapes.OBJECT, "modules": _MODULES})
 _QUOTED = r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\""""
 _FOLDER_VARIABLE = r"\$(\{)?(CLAUDE_(?:PLUGIN_ROOT|PLUGIN_DATA|PROJECT_DIR))(?(1)\}|\b)"
 

@@ -12,9 +12,9 @@ from marketplace.state import files
 
 FOLDERS = ("skills", "agents", "commands")
 _AGENT_FIELDS = {
-    "name": schema.STRING,
+    "name": shapes.STRING,
     "description": shapes.typed("a string", str, int, float, bool),
-    "allowed-tools": shapes.either(schema.STRING, schema.STRINGS),
+    "allowed-tools": shapes.either(shapes.STRING, schema.STRINGS),
 }
 _SHELL = shapes.matching(r"(?i)\s*(bash|powershell)\s*", "must be bash or powershell")
 _AGENT, _SKILL = shapes.record(_AGENT_FIELDS), shapes.record(_AGENT_FIELDS | {"shell": _SHELL})

@@ -50,7 +50,7 @@ def check_files(root: Path, manifest: JsonObject) -> Iterator[Report]:
 def _check_mcp_file(report: Report, data: JsonObject, manifest: JsonObject) -> None:
     prefix = "mcpServers." if "mcpServers" in data else ""
     servers = data.get("mcpServers", data)
-    report.add_faults(schema.OBJECT(servers), prefix)
+    report.add_faults(shapes.OBJECT(servers), prefix)
     for name, server in as_object(servers).items():
         if "url" in as_object(server) and not {"type", "command"} & server.keys():
             report.error(f"{prefix}{name}.type", 'A server with a "url" needs http, sse or ws here')

@@ -8,8 +8,8 @@ from marketplace.model import entries, schema, shapes
 from marketplace.model.entries import ROUTING_HEADER
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text
-from marketplace.model.schema import STRING, TEXT
-from marketplace.model.shapes import Fault, matching, record, where
+from marketplace.model.schema import TEXT
+from marketplace.model.shapes import STRING, Fault, matching, record, where
 from marketplace.ops.validate.paths import climbs
 from marketplace.ops.validate.report import Report
 

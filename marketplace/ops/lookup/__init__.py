@@ -1,0 +1,1 @@
+"""Finding things in a configuration. Nothing here changes or fetches."""

@@ -1,0 +1,71 @@
+"""`outdated`: which installed plugins differ from their sources."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from marketplace.fetch.workspace import attempt
+from marketplace.model.errors import MktError
+from marketplace.ops.change import Result
+from marketplace.ops.lookup.selection import pick_record, records_here
+from marketplace.ops.resolving.choice import find_listed
+from marketplace.ops.resolving.comparison import PluginChange, plugin_change
+from marketplace.ops.resolving.markets import Markets, Refresh
+from marketplace.ops.resolving.package import Listed
+from marketplace.ops.resolving.resolver import Resolver
+from marketplace.ops.session import Session
+from marketplace.state.configuration import Configuration
+from marketplace.state.records import Record
+
+OFFLINE_NOTE = "Offline: compared with what is stored on this machine, not with the sources."
+
+
+def outdated(config: Configuration, session: Session, typed: Sequence[str]) -> Result:
+    records = [pick_record(config, text) for text in typed] or records_here(config)
+    markets = Markets(config, session, register=False)
+    markets.heeds_project = False
+    markets.open({record.plugin.marketplace: Refresh.YES for record in records})
+    changes, errors = behind(markets, records)
+    errors += [error.about(name) for name, error in markets.refresh_failures.items()]
+    config.warnings += [f"Not checked: {error.message}" for error in errors]
+    lines = [line for change in changes for line in change.lines()]
+    if not changes:
+        lines = [
+            "Nothing that could be checked is outdated."
+            if errors
+            else "All plugins are up to date."
+        ]
+    if session.workspace.offline:
+        config.warn(OFFLINE_NOTE)
+    fields = {"results": [change.to_json() for change in changes]}
+    return Result(
+        lines, fields, failure="check_incomplete" if errors else "outdated" if changes else None
+    )
+
+
+def behind(
+    markets: Markets, records: Sequence[Record]
+) -> tuple[list[PluginChange], list[MktError]]:
+    """How these plugins differ from their sources. No plugin's command is run to find out."""
+    config, changes, errors = markets.config, [], []
+    for scope in dict.fromkeys(record.scope for record in records):
+        wanted = []
+        for record in (record for record in records if record.scope == scope):
+            listed = attempt(partial(find_listed, markets, record.plugin))
+            if isinstance(listed, Listed) and listed.runs_command:
+                config.warn(
+                    f"{record.plugin} needs a command to be run; only `mkt update` does that."
+                )
+            else:
+                wanted.append(record.plugin)
+        resolver = Resolver(markets, scope, renew=wanted)
+        packages = resolver.resolve_each(wanted)
+        changes += [
+            plugin_change(config, resolver.record(p), packages[p]) for p in wanted if p in packages
+        ]
+        errors += [error for causes in resolver.failures.values() for error in causes]
+    return [change for change in changes if change.status != "unchanged"], errors
+
+
+def behind_lines(changes: list[PluginChange]) -> list[str]:
+    lines = [f"  {line}" for change in changes for line in change.lines()]
+    return ["These installed plugins are now behind; `mkt update --all` would make them:", *lines]

@@ -1,0 +1,1 @@
+"""The operations that make a machine match its settings."""

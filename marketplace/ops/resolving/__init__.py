@@ -1,0 +1,1 @@
+"""From a name to staged files: which marketplace, which revision, which dependencies."""
