@@ -71,12 +71,16 @@ class Repository:
         refs = self._refs(("refs/tags/*",))
         return {n.removeprefix(start): commit for n, commit in refs.items() if n.startswith(start)}
 
+    def fetch(self, ref: str | None, *, filtered: bool = False) -> Path:
+        """A ref's entry in the store."""
+        key = "objects", self.url, ref, filtered
+        return self.workspace.once(key, partial(self._objects, ref, filtered))
+
     def check_out(self, ref: str | None, folders: Sequence[str] = ()) -> Checkout:
         """A new folder with all of a ref's files, or with those of `folders`."""
         folders = [] if "." in folders else folders
         filtered = bool(folders) and self._transport.can_filter
-        fetch = partial(self._objects, ref, filtered)
-        objects = self.workspace.once(("objects", self.url, ref, filtered), fetch)
+        objects = self.fetch(ref, filtered=filtered)
         try:
             return self._write(objects, folders)
         except GitError as error:

@@ -32,6 +32,7 @@ _SETTINGS = (
     f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenance.auto=false", "gc.auto=0",
     "fetch.writeCommitGraph=false", "fetch.recurseSubmodules=false", "submodule.recurse=false",
     "fetch.unpackLimit=1", "fetch.fsckObjects=true", "checkout.workers=0",
+    "core.fsync=none",  # the store is a cache, and a damaged entry is fetched again
     # What is written must not depend on the user's settings.
     "core.autocrlf=false", "core.eol=lf", f"core.attributesFile={os.devnull}",
     f"core.symlinks={sys.platform != 'win32'}", "core.longpaths=true",

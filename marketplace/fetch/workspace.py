@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -23,6 +24,7 @@ class Workspace:
         self.store = store
         self.offline = offline
         self.on_progress: Callable[[str, bool], None] = lambda label, done: None
+        self.imports_for_later: tuple[str, ...] = ()  # loaded while the first fetch is waited for
         self.logins: dict[str, tuple[str, str]] = {}
         self._folder = staging / f"{os.getpid()}-{time.time_ns()}"
         self._numbers = count()
@@ -70,6 +72,12 @@ class Workspace:
         if self.offline:
             raise MktError("offline", f"{label} is not on this machine, and --offline was given.")
         self.on_progress(label, False)
+        if modules := self.imports_for_later:
+            self.imports_for_later = ()
+            # The short pause lets the fetch start first; after that, this thread has the CPU.
+            timer = threading.Timer(0.01, lambda: list(map(import_module, modules)))
+            timer.daemon = True
+            timer.start()
         try:
             yield
         finally:

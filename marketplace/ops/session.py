@@ -12,6 +12,13 @@ from marketplace.model.lockfile import Lock
 from marketplace.model.policy import Policy
 from marketplace.state.places import Places
 
+_NEEDED_AFTER_A_FETCH = (
+    "marketplace.state.rehearsal",
+    "marketplace.model.schema",
+    "marketplace.ops.resolving.staging",
+    "marketplace.ops.resolving.releases",
+)
+
 
 class Seed(NamedTuple):
     places: Places
@@ -21,6 +28,7 @@ class Seed(NamedTuple):
 class Session:
     def __init__(self, workspace: Workspace, *, previewing: bool = False) -> None:
         self.workspace = workspace
+        workspace.imports_for_later = _NEEDED_AFTER_A_FETCH
         self.previewing = previewing
         self.runs_new_commands = not previewing
         self.seed: Seed | None = None

@@ -12,7 +12,6 @@ from marketplace.model.steps import Move, Step, WriteFile
 from marketplace.state import files, journal, locks
 from marketplace.state.journal import Change, Journal
 from marketplace.state.places import Places
-from marketplace.state.rehearsal import Rehearsal
 
 
 class Overtaken(Exception):
@@ -21,6 +20,8 @@ class Overtaken(Exception):
 
 def apply(places: Places, steps: Sequence[Step], about: JsonObject, *, undoable: bool) -> None:
     """`about` goes into the journal, for `undo` to show and to check."""
+    from marketplace.state.rehearsal import Rehearsal
+
     change = Change.new(places)
     rehearsal = Rehearsal(change, steps)
     if rehearsal.conflicts:
@@ -83,6 +84,8 @@ def _abandon(change: Change, arrivals: list[Move]) -> None:
 
 def _roll_back(unfinished: Journal) -> bool:
     """Undo the steps that were reached. False if something set aside had to stay there."""
+    from marketplace.state.rehearsal import Rehearsal
+
     places, inverse = unfinished.change.places, unfinished.inverse()
     for file in {step.file for step in inverse if not isinstance(step, Move)}:
         files.remove_twins(file)

@@ -1,11 +1,14 @@
 """`outdated`: which installed plugins differ from their sources."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
-from marketplace.fetch.workspace import attempt
+from marketplace.fetch.git import Repository
+from marketplace.fetch.workspace import attempt, parallel
+from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError
 from marketplace.ops.change import Result
+from marketplace.ops.lookup.health import standing
 from marketplace.ops.lookup.selection import pick_record, records_here
 from marketplace.ops.resolving.choice import find_listed
 from marketplace.ops.resolving.comparison import PluginChange, plugin_change
@@ -23,7 +26,7 @@ def outdated(config: Configuration, session: Session, typed: Sequence[str]) -> R
     records = [pick_record(config, text) for text in typed] or records_here(config)
     markets = Markets(config, session, register=False)
     markets.heeds_project = False
-    markets.open({record.plugin.marketplace: Refresh.YES for record in records})
+    ask_sources(markets, records)
     changes, errors = behind(markets, records)
     errors += [error.about(name) for name, error in markets.refresh_failures.items()]
     config.warnings += [f"Not checked: {error.message}" for error in errors]
@@ -40,6 +43,39 @@ def outdated(config: Configuration, session: Session, typed: Sequence[str]) -> R
     return Result(
         lines, fields, failure="check_incomplete" if errors else "outdated" if changes else None
     )
+
+
+def ask_sources(markets: Markets, records: Sequence[Record]) -> None:
+    """Refresh the marketplaces, and meanwhile the repositories that their stored catalogs name.
+
+    A catalog seldom changes those, so waiting for it first would only add round trips.
+    """
+    config, used = (
+        markets.config,
+        dict.fromkeys((r.plugin.marketplace for r in records), Refresh.YES),
+    )
+    standings = {k.name: standing(config, k) for k in config.registry.all() if k.name in used}
+
+    def look_ahead(record: Record) -> None:
+        catalog, status, _ = standings.get(record.plugin.marketplace, (None, None, None))
+        if not catalog or status != "ok":
+            return
+        config.policy.check_plugin(record.plugin)
+        source = plugin_source(catalog.entries.get(record.plugin.name, {}))
+        if source.is_git and "resolvedVersion" not in record.fields:
+            config.policy.check_repository(source.location, source.ref)
+            remote = Repository(
+                markets.session.workspace, source.location, shorthand=source.is_shorthand
+            )
+            if remote.tip(source.ref) != record.commit and source.kind != "git-subdir":
+                remote.fetch(source.ref)
+
+    # Whatever fails in looking ahead fails again, and is reported, when the plugin is resolved.
+    jobs: list[Callable[[], object]] = [
+        partial(markets.open, used),
+        partial(parallel, look_ahead, records),
+    ]
+    parallel(lambda job: job(), jobs)
 
 
 def behind(

@@ -10,9 +10,9 @@ from marketplace.ops.editing import pins, placing
 from marketplace.ops.editing.removing import remove_key, remove_record
 from marketplace.ops.lookup.health import suggest_migration
 from marketplace.ops.lookup.selection import pick_record, records_here
-from marketplace.ops.plugins.outdated import OFFLINE_NOTE, behind, behind_lines
+from marketplace.ops.plugins.outdated import OFFLINE_NOTE, ask_sources, behind, behind_lines
 from marketplace.ops.resolving.comparison import PluginChange, new_code_question, plugin_change
-from marketplace.ops.resolving.markets import Markets, Refresh
+from marketplace.ops.resolving.markets import Markets
 from marketplace.ops.resolving.package import Package
 from marketplace.ops.resolving.resolver import Resolver
 from marketplace.ops.session import Session
@@ -34,7 +34,7 @@ def update(
     markets = Markets(config, session, register=False)
     markets.heeds_project = False
     resolvers = _resolvers(markets, records, everything=not typed)
-    markets.open({record.plugin.marketplace: Refresh.YES for record in records})
+    ask_sources(markets, records)
     others = [_remove(config, record) for r in resolvers.values() for record in _withdrawn(r)]
     moved = {at: _resolve(resolver, at) for at, resolver in resolvers.items()}
     failures = [
