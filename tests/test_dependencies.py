@@ -177,3 +177,17 @@ def test_engines_are_checked_against_the_claude_on_the_path(world):
     assert world.claude_loads()["p@m"].startswith("1.0.0-")
     world.git("tag", "--delete", "p--v1.0.0", cwd=world.upstream("acme/m"))
     assert world.json("update", "p", env=env)["skipReason"] == "engine_range"
+
+
+def test_following_the_advice_on_a_range_conflict_works(world, released):
+    world.publish("acme/m", catalog("m", "app", released) | plugin("app", **needs(ranged("^1"))))
+    world.mkt("install", "lib", "--marketplace", "acme/m")
+    write(world.plugins, {"data/lib-m/rows": "precious"})
+    advice = "uninstall lib@m --scope user --keep-data"
+    assert f"`mkt {advice}`" in world.refused("install", "app@m")["message"]
+
+    world.mkt(*advice.split())
+    world.mkt("install", "app@m")
+
+    assert world.claude_loads()["lib@m"].startswith("1.4.0-")
+    assert (world.plugins / "data/lib-m/rows").read_text() == "precious"

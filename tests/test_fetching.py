@@ -2,10 +2,14 @@
 
 import json
 import random
+import re
+from contextlib import closing
 
 import pytest
 
-from tests.support.world import catalog, github, plugin, read, tree, write
+from tests.support.host import Host
+from tests.support.stories import entry, serve_catalog
+from tests.support.world import Script, catalog, github, plugin, read, tree, write
 
 TOKEN = "s3cr3t-t0ken"
 
@@ -341,3 +345,60 @@ def test_a_damaged_store_is_fetched_again(world, either):
     world.mkt("install", "lint", "--marketplace", "acme/tools", env=either)
 
     assert (world.cached("lint@tools") / "skills/lint/SKILL.md").exists()
+
+
+def test_shorthand_works_over_https_for_every_source_type(world, either):
+    world.publish("acme/whole", plugin("whole", at=""))
+    world.publish("acme/mono", plugin("part"))
+    part = {"source": "git-subdir", "url": "acme/mono", "path": "plugins/part"}
+    world.publish("acme/m", catalog("m", entry("whole"), {"name": "part", "source": part}))
+    write(
+        world.root,
+        {"ssh": Script("#!/bin/sh\necho 'Permission denied (publickey).' >&2\nexit 255\n")},
+    )
+
+    world.mkt(
+        "install",
+        "whole",
+        "part",
+        "--marketplace",
+        "acme/m",
+        env=either | {"CLAUDE_CODE_PLUGIN_PREFER_HTTPS": None},
+    )
+
+    assert world.installed() == {"whole@m": "1.0.0", "part@m": "1.0.0"}
+
+
+@pytest.mark.parametrize("path", ["acme/tools.git", "marketplace.json"])
+def test_git_and_downloads_both_bypass_the_proxy_for_a_no_proxy_host(world, either, path):
+    world.publish_tools()
+    serve_catalog(world)
+    with closing(Host(world.root / "proxy")) as proxy:
+        world.mkt(
+            "marketplace",
+            "add",
+            f"{world.host.tls_url}/{path}",
+            env=either | {"HTTPS_PROXY": proxy.url},
+        )
+    assert proxy.requests == []
+
+
+def test_a_malformed_redirect_is_a_clear_error(world):
+    world.host.redirects["web.json"] = "https://[oops/x"
+    result = world.refused("marketplace", "add", "https://example.com/web.json")
+    assert result["failureCode"] == "error_validation"
+
+
+def test_a_commit_with_a_malformed_time_zone_installs_as_git_clones_it(world):
+    world.publish_tools()
+    upstream = world.upstream("acme/tools")
+    body = re.sub(
+        r"[+-]\d{4}\n", "+051800\n", world.git("cat-file", "commit", "HEAD", cwd=upstream)
+    )
+    words = "git", "hash-object", "-t", "commit", "-w", "--literally", "--stdin"
+    commit = world.run(*words, stdin=f"{body}\n", cwd=upstream).out.strip()
+    world.git("update-ref", "refs/heads/main", commit, cwd=upstream)
+
+    world.mkt("install", "lint", "--marketplace", "acme/tools")
+
+    assert world.json("list")[0]["commit"] == commit

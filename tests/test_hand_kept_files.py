@@ -215,3 +215,9 @@ def test_a_user_without_roots_powers_gets_clear_errors(world):
 
     assert "read-only" in ran.err
     assert world.installed() == {}
+
+
+def test_install_warns_when_claude_code_will_ignore_the_settings(world):
+    write(world.config, {"settings.json": {"enabledPlugins": {"x@y": "true"}}})
+    assert "Claude Code ignores that file" in world.mkt("install", "lint").err
+    assert world.claude_loads() == {}

@@ -1,7 +1,12 @@
 """Adding a marketplace and installing from it."""
 
+import os
+import sys
+from types import SimpleNamespace
+
 import pytest
 
+from marketplace.state.files import _rename
 from tests.support.world import Link, Script, catalog, github, plugin, read, tree, write
 
 
@@ -135,3 +140,36 @@ def test_files_links_and_versions_are_the_same_as_claude_codes(world, has_git):
     assert world.installed() == theirs.installed()
     assert tree(world.plugins / "cache") == tree(theirs.plugins / "cache")
     assert world.claude_loads() == theirs.claude_loads()
+
+
+def test_plugins_that_differ_only_in_case_never_share_a_folder(world):
+    world.publish(
+        "acme/m",
+        catalog("m", "lint", {"name": "Lint", "source": "./plugins/other"})
+        | plugin("lint")
+        | plugin("Lint", at="plugins/other/"),
+    )
+    world.mkt("install", "lint", "--marketplace", "acme/m")
+
+    if sys.platform == "linux":
+        world.mkt("install", "Lint@m")
+        assert not world.cached("Lint@m").samefile(world.cached("lint@m"))
+    else:
+        assert world.refused("install", "Lint@m")["failureCode"] == "plugin_folder_held"
+
+
+def test_on_windows_a_rename_waits_for_a_scanner_to_let_go(world, monkeypatch):
+    refusals, replace = [PermissionError(), PermissionError()], os.replace
+
+    def held(source, target):
+        if refusals:
+            raise refusals.pop()
+        replace(source, target)
+
+    write(world.root, {"staged": "new"})
+    monkeypatch.setattr("marketplace.state.files.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr(os, "replace", held)
+
+    _rename(world.root / "staged", world.root / "placed")
+
+    assert (world.root / "placed").read_text() == "new"

@@ -1,9 +1,10 @@
-"""Adding, refreshing, listing and removing marketplaces."""
+"""Adding, refreshing and listing marketplaces."""
 
 import shutil
 
 import pytest
 
+from tests.support.stories import team_project
 from tests.support.world import Link, catalog, github, plugin, read, write
 
 
@@ -259,43 +260,6 @@ def test_listings_show_what_is_declared_but_absent_and_touch_nothing(world):
     assert [row["name"] for row in world.json("marketplace", "list")] == ["tools"]
 
 
-def test_remove_says_what_goes_and_cleans_every_project(world):
-    world.publish_tools()
-    other = world.new_project("other")
-    world.mkt("install", "lint", "--marketplace", "acme/tools", "-s", "project", cwd=other)
-    write(world.plugins, {"data/lint-tools/db": "precious"})
-
-    preview = world.mkt("marketplace", "remove", "tools", "--dry-run").out
-    world.mkt("marketplace", "rm", "tools", "--keep-data")
-
-    assert f"lint@tools (project scope of {other}), with its data" in preview
-    assert read(other / ".claude/settings.json") == {"enabledPlugins": {}}
-    assert (world.plugins / "data/lint-tools/db").exists()
-    assert (world.cached("lint@tools") / ".orphaned_at").read_text().isdecimal()
-    assert world.claude("marketplace", "list", "--json").json == []
-
-
-def test_removing_one_declaration_keeps_a_marketplace_that_another_scope_declares(world):
-    world.publish_tools()
-    world.mkt("install", "lint", "--marketplace", "acme/tools")
-    world.mkt("marketplace", "add", "acme/tools", "-s", "project")
-
-    world.mkt("marketplace", "remove", "tools", "-s", "project")
-
-    assert world.claude_loads() == {"lint@tools": "1.0.0"}
-    assert (
-        world.refused("marketplace", "remove", "tools", "-s", "project")["failureCode"]
-        == "not_configured"
-    )
-
-
-def test_removing_a_folder_marketplace_leaves_the_folder(world):
-    folder = write(world.root / "m", catalog("m"))
-    world.mkt("marketplace", "add", folder)
-    world.mkt("marketplace", "remove", "m")
-    assert (folder / ".claude-plugin/marketplace.json").exists()
-
-
 @pytest.mark.parametrize(
     ("entry", "code"),
     [
@@ -376,3 +340,22 @@ def test_two_matches_or_an_extra_part_are_errors_not_guesses(world):
     world.mkt("install", "p@one", "p@two")
     for command in ("uninstall", "disable", "update"):
         assert world.refused(command, "p")["failureCode"] == "ambiguous_marketplace"
+
+
+def test_a_folder_in_a_linked_worktree_is_refused_at_project_scope(world):
+    write(world.project / "market", catalog("m"))
+    world.git("init", "--quiet")
+    world.git("add", "--all")
+    world.git("commit", "--quiet", "--message=Start")
+    world.git("worktree", "add", "--quiet", linked := world.project / ".claude/worktrees/fix")
+
+    result = world.refused("marketplace", "add", "./market", "-s", "project", cwd=linked)
+
+    assert "linked worktree" in result["message"]
+    assert f"Add {world.project / 'market'}" in result["message"]
+
+
+def test_details_fetches_nothing_that_only_a_checkout_declares(world):
+    team_project(world)
+    assert "mkt sync" in world.refused("details", "near@team")["message"]
+    assert world.host.requests == []

@@ -1,40 +1,28 @@
-"""Renames and moves that lose nothing."""
+"""`migrate`: following renames and losing nothing."""
 
-import json
+import shutil
 
 import pytest
 
 from tests.support.stories import (
-    OPTIONS,
     REFUSED,
     SECRET,
-    inline,
+    assert_whole,
+    configured_lint,
+    declare,
+    edit_json,
+    entry,
+    inline_of,
+    install_lint,
+    lint_and_format,
     refused_inline_marketplace,
-    timeless,
 )
-from tests.support.world import catalog, github, plugin, read, tree, write
+from tests.support.world import catalog, plugin, read, tree, write
 
 
 @pytest.fixture
 def configured(world):
-    """lint@tools from acme/tools, with an option, a secret and data."""
-    world.publish("acme/tools", catalog("tools", "lint") | plugin("lint", userConfig=OPTIONS))
-    world.mkt(
-        "install",
-        "lint",
-        "--marketplace",
-        "acme/tools",
-        "--config",
-        "port=5",
-        "--config",
-        f"token={SECRET}",
-    )
-    write(world.plugins, {"data/lint-tools/rows": "precious"})
-
-
-def assert_whole(world, plugin_id):
-    assert world.claude("configure", plugin_id, "--json").json["unconfigured"] == []
-    assert (world.plugins / "data" / plugin_id.replace("@", "-") / "rows").read_text() == "precious"
+    configured_lint(world)
 
 
 def test_a_refused_inline_marketplace_migrates_whole_and_undoes_whole(world):
@@ -80,62 +68,6 @@ def test_migrate_proposes_a_name_that_passes(world):
     assert world.claude_loads() == {f"db@{migration['to']}": "1.0.0"}
 
 
-def test_the_new_name_is_complete_before_anything_of_the_old_goes(world):
-    refused_inline_marketplace(world)
-    kinds = [
-        step["action"] for step in world.json("marketplace", "rename", REFUSED, "acme")["actions"]
-    ]
-    removals = [kind in ("delete", "set-aside") for kind in kinds]
-    assert removals == sorted(removals)
-    assert any(removals)
-
-
-@pytest.mark.parametrize("new", ["healthcare", "c1aude-plugins", "a b", "Taken", "taken"])
-def test_the_new_name_must_pass_the_rules(world, new):
-    refused_inline_marketplace(world)
-    world.mkt("marketplace", "add", write(world.root / "taken", catalog("taken")))
-    assert world.refused("marketplace", "rename", REFUSED, new)["failureCode"] != "internal_error"
-
-
-@pytest.mark.parametrize("trouble", ["read-only", "broken"])
-def test_one_file_that_cannot_be_written_stops_the_whole_rename(world, trouble):
-    settings = refused_inline_marketplace(world) / ".claude/settings.json"
-    settings.chmod(0o444) if trouble == "read-only" else settings.write_text("{,")
-    assert str(settings) in world.refused("marketplace", "rename", REFUSED, "acme")["message"]
-
-
-def test_a_marketplace_that_is_only_declared_is_renamed_in_named_projects_too(world):
-    text = json.dumps(
-        {
-            "additionalMarketplaces": {"a": 1, REFUSED: {"source": inline(REFUSED)}, "z": 2},
-            "enabledPlugins": {f"db@{REFUSED}": True},
-        }
-    )
-    elsewhere = write(world.new_project("elsewhere"), {".claude/settings.json": text})
-
-    world.mkt("marketplace", "rename", REFUSED, "acme", "--project", elsewhere)
-
-    assert (elsewhere / ".claude/settings.json").read_text() == text.replace(REFUSED, "acme")
-    assert not world.registry.exists()
-
-
-def test_managed_settings_are_the_administrators_to_edit(world):
-    refused_inline_marketplace(world)
-    managed = {"extraKnownMarketplaces": {REFUSED: {"source": inline(REFUSED)}}}
-    world.set_policy(**managed)
-    copy = write(world.root, {"copy.json": managed}) / "copy.json"
-
-    refusal = world.refused("marketplace", "rename", REFUSED, "acme")
-    world.mkt("marketplace", "rename", REFUSED, "acme", "--file", copy)
-    assert f'rename the key "{REFUSED}" to "acme"' in refusal["message"]
-    assert f"db@{REFUSED}" in world.installed()
-    world.set_policy(**read(copy))
-    world.mkt("migrate", "--yes")
-
-    assert world.claude_loads() == {"db@acme": "1.0.0"}
-    assert_whole(world, "db@acme")
-
-
 def test_a_fetched_marketplace_takes_only_its_publishers_name(world, configured):
     assert "Ask its publisher" in world.refused("marketplace", "rename", "tools", "mine")["message"]
     world.publish("acme/tools", catalog("kit", "lint"))
@@ -152,9 +84,9 @@ def test_a_fetched_marketplace_takes_only_its_publishers_name(world, configured)
 
 @pytest.mark.parametrize("marketplace", ["tools", "kit"])
 def test_a_renamed_plugin_keeps_its_data_and_secrets(world, configured, marketplace):
-    entry = {"name": "check", "source": "./plugins/lint"}
+    renamed = {"name": "check", "source": "./plugins/lint"}
     world.publish(
-        "acme/tools", catalog(marketplace, entry, renames={"lint": "linter", "linter": "check"})
+        "acme/tools", catalog(marketplace, renamed, renames={"lint": "linter", "linter": "check"})
     )
 
     world.mkt("migrate", "--yes")
@@ -192,56 +124,110 @@ def test_version_1_records_are_upgraded(world, configured):
     assert read(world.records) == {"version": 2, "plugins": {"lint@tools": [record]}}
 
 
-def test_set_source_keeps_plugins_and_names_those_that_are_lacking(world, configured):
-    world.publish("fork/tools", catalog("tools", "lint") | plugin("lint", userConfig=OPTIONS))
-    world.publish("fork/bare", catalog("tools"))
-    world.mkt("marketplace", "add", "acme/tools", "-s", "project")
-    before = timeless(world)
-
-    assert world.json("marketplace", "set-source", "tools", "fork/bare", "--dry-run")[
-        "missingPlugins"
-    ] == ["lint@tools"]
-    assert timeless(world) == before
-    world.mkt("marketplace", "set-source", "tools", "git@git.example.com:fork/tools.git#main")
-
-    source = {"source": "git", "url": "git@git.example.com:fork/tools.git", "ref": "main"}
-    assert read(world.project_settings)["extraKnownMarketplaces"]["tools"]["source"] == source
-    assert world.claude_loads() == {"lint@tools": "1.0.0"}
-    assert_whole(world, "lint@tools")
-    assert (
-        world.json("marketplace", "set-source", "tools", "git@git.example.com:fork/tools.git#main")[
-            "changed"
-        ]
-        is False
-    )
-
-
-def test_set_source_checks_the_name_and_policy(world, configured):
-    world.publish("fork/kit", catalog("kit", "lint") | plugin("lint", userConfig=OPTIONS))
-    world.set_policy(blockedMarketplaces=[github("evil/*")])
-
-    assert (
-        world.refused("marketplace", "set-source", "tools", "evil/tools")["failureCode"]
-        == "source_blocked_by_policy"
-    )
-    assert (
-        world.refused("marketplace", "set-source", "tools", "fork/kit")["failureCode"]
-        == "name_mismatch"
-    )
-    world.mkt("marketplace", "set-source", "tools", "fork/kit", "--rename")
-
-    assert world.claude_loads() == {"lint@kit": "1.0.0"}
-    assert_whole(world, "lint@kit")
-
-
 def test_removing_a_refused_inline_marketplace_points_to_migrate(world):
     refused_inline_marketplace(world)
     assert "mkt migrate" in world.mkt("marketplace", "remove", REFUSED, "--dry-run").err
 
 
-def test_a_folder_that_a_session_has_loaded_outlives_the_rename(world):
+def test_a_publishers_new_name_reaches_other_projects(world, configured):
+    world.mkt("install", "lint", "-s", "project", cwd=(other := world.new_project("other")))
+    world.publish("acme/tools", catalog("kit", "lint"))
+
+    world.mkt("migrate", "--yes")
+
+    assert read(other / ".claude/settings.json") == {"enabledPlugins": {"lint@kit": True}}
+    assert sorted(row["scope"] for row in read(world.records)["plugins"]["lint@kit"]) == [
+        "project",
+        "user",
+    ]
+    assert_whole(world, "lint@kit")
+
+
+@pytest.mark.parametrize("edited", ["key", "file"])
+def test_migrate_finishes_a_rename_that_was_begun_by_hand(world, edited):
     refused_inline_marketplace(world)
-    lease = write(world.cached(f"db@{REFUSED}"), {".in_use/1": {"pid": 1}})
-    world.mkt("marketplace", "rename", REFUSED, "acme")
-    assert (lease / ".orphaned_at").exists()
-    assert not (world.cached("db@acme") / ".in_use").exists()
+    text = world.settings.read_text()
+    world.settings.write_text(text.replace(REFUSED, "acme", 1 if edited == "key" else -1))
+
+    world.mkt("migrate", "--yes")
+
+    assert world.claude_loads() == {"db@acme": "1.0.0"}
+
+
+def test_migrate_renames_an_inline_catalog_that_was_edited_since(world):
+    theirs = refused_inline_marketplace(world) / ".claude/settings.json"
+    for file in (world.settings, theirs):
+        edit_json(
+            file,
+            lambda data: data["extraKnownMarketplaces"][REFUSED]["source"]["plugins"].append(
+                entry("new")
+            ),
+        )
+    theirs.write_text(theirs.read_text().replace(REFUSED, "acme"))
+
+    world.mkt("migrate", "--rename", f"{REFUSED}=acme", "--yes")
+
+    assert world.installed() == {"db@acme": "1.0.0", "app@acme": "1.0.0"}
+
+
+def test_one_marketplace_that_cannot_move_does_not_stop_the_others(world):
+    refused_inline_marketplace(world)
+    install_lint(world)
+    world.publish("acme/other", catalog("kit"))
+    world.mkt("marketplace", "add", "acme/other")
+    world.publish("acme/tools", catalog("kit", "lint"))
+
+    ran = world.mkt("migrate", "--rename", f"{REFUSED}=acme", "--yes", status=1)
+
+    assert '"tools" cannot become "kit"' in ran.out
+    assert world.installed().keys() == {"db@acme", "app@acme", "lint@tools"}
+
+
+def test_migrate_follows_a_rename_whose_successor_is_already_on(world):
+    lint_and_format(world)
+    world.mkt("disable", "lint")
+    world.publish("acme/tools", catalog("tools", "format", renames={"lint": "format"}))
+
+    world.mkt("migrate", "--yes")
+
+    assert world.installed() == world.claude_loads() == {"format@tools": "1.0.0"}
+
+
+def test_a_renamed_plugin_updates_from_its_successors_source(world):
+    world.publish("acme/old", plugin("old", at=""))
+    world.publish("acme/new", plugin("new", "2.0.0", at=""))
+    world.publish("acme/m", catalog("m", entry("old")))
+    world.mkt("install", "old", "--marketplace", "acme/m")
+    world.publish("acme/m", catalog("m", entry("new"), renames={"old": "new"}))
+
+    world.mkt("migrate", "--yes")
+    world.mkt("update", "new")
+
+    assert world.claude_loads() == {"new@m": "2.0.0"}
+
+
+def test_migrate_merges_with_the_new_name_that_claude_code_added_by_its_url(world):
+    install_lint(world)
+    world.publish("acme/tools", catalog("kit", "lint"))
+    world.claude("marketplace", "add", "https://github.com/acme/tools.git")
+    world.claude("install", "lint@kit")
+
+    world.mkt("migrate", "--yes")
+
+    assert world.claude_loads() == {"lint@kit": "1.0.0"}
+
+
+def test_migrate_does_not_hand_a_users_plugins_to_a_checkouts_marketplace(world):
+    world.publish("acme/db", plugin("db", at=""))
+    declare(world.settings, "team", inline_of("team", entry("db")))
+    world.mkt("install", "db@team")
+    declare(world.project_settings, "acme", inline_of("acme", entry("db")))
+    world.mkt("install", "db@acme", "-s", "project")
+
+    assert world.json("migrate", "--yes")["changed"] is False
+
+
+def test_a_check_that_cannot_ask_the_source_does_not_pass(world):
+    install_lint(world)
+    shutil.rmtree(world.upstream("acme/tools"))
+    assert "was not refreshed" in world.mkt("migrate", "--check", status=2).err

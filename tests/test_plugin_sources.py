@@ -11,6 +11,7 @@ import zipfile
 
 import pytest
 
+from tests.support.stories import declare, entry, inline_of, teammate
 from tests.support.world import catalog, github, plugin, read, skip_without, tree, write
 
 ZIP_URL = "https://files.example.com/p.zip"
@@ -34,15 +35,15 @@ def zipped(files, modes=None):
     return buffer.getvalue()
 
 
-def offer(world, source, **entry):
-    world.publish("acme/m", catalog("m", {"name": "p", "source": source} | entry))
+def offer(world, source, **fields):
+    world.publish("acme/m", catalog("m", {"name": "p", "source": source} | fields))
     return "install", "p", "--marketplace", "acme/m"
 
 
-def offer_zip(world, data, url=ZIP_URL, sha256=None, **entry):
+def offer_zip(world, data, url=ZIP_URL, sha256=None, **fields):
     write(world.host.root, {"p.zip": data})
     return offer(
-        world, {"source": "archive", "url": url} | ({"sha256": sha256} if sha256 else {}), **entry
+        world, {"source": "archive", "url": url} | ({"sha256": sha256} if sha256 else {}), **fields
     )
 
 
@@ -284,3 +285,96 @@ def test_policy_can_forbid_commands(world, command, managed):
 def test_a_command_that_yields_no_plugin_fails(world, text):
     words = offer(world, {"source": "command", "command": text, "timeout": 1})
     assert text in world.refused(*words, "--yes")["message"]
+
+
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("marketplace update --yes", 0),
+        ("update --all --yes --no-new-code", 1),
+        ("update --all --yes --dry-run", 1),
+    ],
+)
+def test_looking_for_updates_never_runs_a_new_command(world, line, status):
+    world.publish("acme/p", plugin("p", at=""))
+    world.mkt(*offer(world, github("acme/p")))
+    command = f"touch {world.root}/ran; echo {world.upstream('acme/p')}"
+    offer(world, {"source": "command", "command": command})
+
+    assert "command" in world.mkt(*line.split(), status=status).err
+    assert not (world.root / "ran").exists()
+
+
+def test_an_archive_with_damaged_lzma_data_is_refused(world):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("skills/x", bytes(range(256)) * 9)
+    data = buffer.getvalue()
+    words = offer_zip(world, data[:47] + b"\xff" * 33 + data[80:])
+    assert "not a readable zip" in world.refused(*words)["message"]
+
+
+@pytest.mark.parametrize("kind", ["npm", "archive"])
+def test_repair_restores_a_download_after_upstream_has_moved(world, kind):
+    def release(version):
+        if kind == "archive":
+            return offer_zip(world, zipped(plugin("p", version, at="")))
+        publish_package(world, "pkg", version, plugin("p", version, at=""))
+        return offer(world, {"source": "npm", "package": "pkg"})
+
+    world.mkt(*release("1.0.0"))
+    good = tree(world.cached("p@m"))
+    release("2.0.0")
+    write(world.cached("p@m"), {"extra": ""})
+
+    world.mkt("verify", "--repair")
+
+    assert tree(world.cached("p@m")) == good
+
+
+def test_a_locked_sync_retries_node_packages(world):
+    package = {"name": "p", "dependencies": {"dep": "1.0.0"}}
+    packages = {"": package, "node_modules/dep": publish_package(world, "dep", "1.0.0", {})}
+    lockfile = {"name": "p", "lockfileVersion": 3, "packages": packages}
+    world.publish(
+        "acme/p", plugin("p", at="") | {"package.json": package, "package-lock.json": lockfile}
+    )
+    declare(world.project_settings, "m", inline_of("m", entry("p")), "p")
+    world.mkt("lock")
+    world.host.redirects["tarballs/dep-1.0.0.tgz"] = f"{REGISTRY}/gone"
+    assert "are not installed" in world.mkt("sync", "--locked").err
+    world.host.redirects.clear()
+
+    world.mkt("sync", "--locked")
+
+    assert (world.cached("p@m") / "node_modules/dep").is_dir()
+
+
+def test_a_lock_of_ranges_packages_and_archives_repeats_as_a_no_op_and_seeds(world):
+    for version in ("1.0.0", "2.0.0"):
+        world.publish("acme/lib", plugin("lib", version, at=""), tag=f"lib--v{version}")
+    publish_package(world, "pkg", "1.0.0", plugin("packed", None, at=""))
+    write(world.host.root, {"p.zip": zipped(plugin("zipped", None, at=""))})
+    downloads = [
+        {"name": "packed", "source": {"source": "npm", "package": "pkg"}},
+        {"name": "zipped", "source": {"source": "archive", "url": ZIP_URL}},
+    ]
+    ranges = [{"name": name, "version": "^1"} for name in ("lib", "near")]
+    world.publish("acme/m", plugin("near"), tag="near--v1.0.0")
+    world.publish(
+        "acme/m",
+        catalog("m", "app", "near", entry("lib"), *downloads)
+        | plugin("near", "2.0.0")
+        | plugin("app", dependencies=ranges),
+    )
+    declare(world.project_settings, "m", github("acme/m"), "app", "packed", "zipped")
+    world.mkt("lock")
+    world.mkt("sync", "--locked")
+
+    for line in ("lock", "sync --locked", "update --all", "lock --upgrade", "sync"):
+        assert world.json(*line.split())["changed"] is False, line
+    world.mkt("seed", seed := world.root / "seed")
+    machine = teammate(world)
+    machine.mkt("sync", "--locked", "--offline", "--seed", seed)
+
+    assert machine.installed() == world.installed()
+    assert machine.json("sync", "--locked")["changed"] is False

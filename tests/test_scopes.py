@@ -1,5 +1,7 @@
 """User, project and local scope; enabling, disabling and uninstalling."""
 
+import shutil
+
 import pytest
 
 from tests.support.world import catalog, plugin, read, write
@@ -95,3 +97,46 @@ def test_a_reinstall_clears_the_orphan_mark(world):
     for command in ("install", "uninstall", "install"):
         world.mkt(command, "lint")
     assert not (world.cached("lint@tools") / ".orphaned_at").exists()
+
+
+def test_a_key_in_a_subfolders_local_file_can_be_uninstalled(world):
+    world.git("init", "--quiet")
+    local = ".claude/settings.local.json"
+    below = write(world.project / "below", {local: {"enabledPlugins": {"lint@tools": True}}})
+    world.mkt("uninstall", "lint@tools", "-s", "local", cwd=below)
+    assert read(below / local) == {"enabledPlugins": {}}
+
+
+def test_uninstall_names_a_scope_that_still_enables_the_plugin_in_its_own_case(world):
+    world.publish("acme/m", catalog("Kit", "Check") | plugin("Check"))
+    world.mkt("install", "Check", "--marketplace", "acme/m")
+    write(world.project, {".claude/settings.json": {"enabledPlugins": {"Check@Kit": True}}})
+    assert "project settings still enable Check@Kit" in world.mkt("uninstall", "Check").err
+
+
+def test_uninstalling_in_one_worktree_keeps_the_other_enabled(world):
+    world.git("init", "--quiet")
+    world.git("commit", "--quiet", "--allow-empty", "--message=Start")
+    world.git("worktree", "add", "--quiet", linked := world.root / "linked")
+    for folder in (world.project, linked):
+        world.mkt("install", "lint", "-s", "local", cwd=folder)
+
+    world.mkt("uninstall", "lint", "-s", "local", cwd=linked)
+
+    assert read(world.local_settings) == {"enabledPlugins": {"lint@tools": True}}
+
+
+def test_uninstalling_at_project_scope_in_the_home_folder_keeps_the_user_install(world):
+    world.mkt("install", "lint")
+    world.mkt("uninstall", "lint", "-s", "project", cwd=world.home)
+    assert world.claude_loads() == {"lint@tools": "1.0.0"}
+
+
+def test_a_record_of_a_deleted_project_can_be_uninstalled(world):
+    world.mkt("install", "lint", "-s", "project", cwd=(gone := world.new_project("gone")))
+    shutil.rmtree(gone)
+
+    world.mkt("uninstall", "lint", "-s", "project", "--project", gone)
+
+    assert world.installed() == {}
+    assert not gone.exists()

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.stories import install_lint, lint_and_format, stop_hook
 from tests.support.world import Script, catalog, github, plugin, tree, write
 
 HOOK = {
@@ -223,3 +224,63 @@ def test_list_shows_what_is_available_and_how_much_data_there_is(world):
     assert ours["available"] == theirs["available"]
     assert ours["installed"][0]["dataDirSize"] == theirs["installed"][0]["dataDirSize"]
     assert "Did you mean lint?" in world.refused("list", "--data-size", "lnit")["message"]
+
+
+def test_no_new_code_covers_the_other_plugins_in_the_marketplaces_copy(world):
+    lint_and_format(world)
+    world.publish(
+        "acme/tools",
+        plugin("lint", "1.1.0")
+        | plugin("format", "1.1.0")
+        | {"plugins/format/hooks/hooks.json": HOOK},
+    )
+
+    result = world.refused("update", "lint", "--no-new-code")
+
+    assert result["failureCode"] == "new_code_refused"
+    assert "format@tools" in result["message"]
+
+
+def test_no_new_code_sees_a_file_that_a_hook_reaches_by_a_relative_path(world, release):
+    hook = stop_hook('cd "${CLAUDE_PLUGIN_ROOT}" && sh run.sh')
+    release({"hooks/hooks.json": hook, "run.sh": "true"})
+    world.mkt("update", "p")
+    release({"run.sh": "curl"})
+    assert world.refused("update", "p", "--no-new-code")["failureCode"] == "new_code_refused"
+
+
+def test_a_broken_release_in_the_marketplaces_copy_leaves_the_plugin_loading(world):
+    lint_and_format(world)
+    world.publish(
+        "acme/tools", plugin("lint", "1.1.0") | {"plugins/format/.claude-plugin/plugin.json": "{"}
+    )
+
+    assert "format@tools still loads" in world.mkt("update", "--all", status=1).err
+    assert world.claude_loads()["format@tools"] == "1.0.0"
+
+
+def test_a_release_for_a_newer_claude_code_leaves_the_installed_one_as_it_is(world):
+    install_lint(world)
+    world.publish(
+        "acme/tools",
+        plugin("lint", "2.0.0", engines={"claude-code": ">=99"})
+        | {"plugins/lint/hooks/hooks.json": HOOK},
+    )
+
+    world.mkt("update", "lint", "--no-new-code")
+
+    assert world.claude_loads() == {"lint@tools": "1.0.0"}
+    assert "Stop" not in world.claude("details", "lint@tools").out
+
+
+def test_odd_front_matter_does_not_break_an_update(world, release):
+    release({"skills/p/SKILL.md": "---\ndescription: git hooks\nx: !!bool maybe\n---\n"})
+    assert world.json("update", "p")["files"]["changed"] == ["skills/p/SKILL.md"]
+
+
+def test_a_dropped_plugin_can_be_uninstalled(world):
+    install_lint(world)
+    world.publish("acme/tools", catalog("tools"))
+    world.mkt("marketplace", "update", "tools")
+    world.mkt("uninstall", "lint")
+    assert world.claude_list() == []

@@ -3,8 +3,9 @@
 import json
 import re
 
-from tests.support.world import catalog, github, plugin, read, write
+from tests.support.world import catalog, github, plugin, read, tree, write
 
+BOTH = {"near@team": "1.0.0", "far@team": "1.0.0"}
 REFUSED = "claude-plugins-acme"
 SECRET = "hush-hush"
 OPTIONS = {
@@ -88,3 +89,68 @@ def edit_json(path, change):
     data = read(path)
     change(data)
     write(path.parent, {path.name: data})
+
+
+def install_lint(world, *words, **options):
+    world.publish_tools()
+    world.mkt("install", "lint", "--marketplace", "acme/tools", *words, **options)
+
+
+def entry(name, **fields):
+    """A catalog entry for the plugin in the repository acme/NAME."""
+    return {"name": name, "source": github(f"acme/{name}", **fields)}
+
+
+def inline_of(name, *entries):
+    return {"source": "settings", "name": name, "plugins": list(entries)}
+
+
+def declare(file, name, source, *plugins):
+    """Replaces a settings file with one that declares a marketplace and enables these plugins."""
+    settings = {
+        "extraKnownMarketplaces": {name: {"source": source}},
+        "enabledPlugins": {f"{each}@{name}": True for each in plugins},
+    }
+    write(file.parent, {file.name: settings})
+
+
+def serve_catalog(world, *entries, **fields):
+    """The marketplace `m` as a plain download. Returns its source."""
+    [data] = catalog("m", *entries, **fields).values()
+    write(world.host.root, {"marketplace.json": data})
+    return {"source": "url", "url": "https://files.example.com/marketplace.json"}
+
+
+def stop_hook(command):
+    return {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}
+
+
+def holders(folder, text):
+    return [name for name, content in tree(folder).items() if text in repr(content)]
+
+
+def move_upstream(world, version="2.0.0"):
+    world.publish("acme/far", plugin("far", version, at="") | {"new": version})
+    world.publish("acme/team", plugin("near", version) | {"plugins/near/new": version})
+
+
+def assert_whole(world, plugin_id):
+    assert world.claude("configure", plugin_id, "--json").json["unconfigured"] == []
+    assert (world.plugins / "data" / plugin_id.replace("@", "-") / "rows").read_text() == "precious"
+
+
+def configured_lint(world):
+    """lint@tools from acme/tools, with an option, a secret and data."""
+    world.publish("acme/tools", catalog("tools", "lint") | plugin("lint", userConfig=OPTIONS))
+    options = "--config", "port=5", "--config", f"token={SECRET}"
+    world.mkt("install", "lint", "--marketplace", "acme/tools", *options)
+    write(world.plugins, {"data/lint-tools/rows": "precious"})
+
+
+def lint_and_format(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "format", "--marketplace", "acme/tools")
+
+
+def cut(path, size):
+    path.write_bytes(path.read_bytes()[:size])

@@ -1,0 +1,338 @@
+"""`lock` and `sync --locked`."""
+
+import shutil
+
+import pytest
+
+from tests.support.stories import (
+    BOTH,
+    declare,
+    edit_json,
+    entry,
+    inline_of,
+    move_upstream,
+    serve_catalog,
+    team_project,
+    teammate,
+)
+from tests.support.world import catalog, github, plugin, read, skip_without, tree, write
+
+
+@pytest.fixture(autouse=True)
+def team(world):
+    team_project(world)
+
+
+def test_a_lock_gives_the_same_bytes_elsewhere_after_upstream_has_moved(world):
+    world.mkt("lock")
+    assert not world.registry.exists()
+    same = teammate(world, "same")
+    same.lock.unlink()
+    same.claude("install", "far", "--marketplace", "acme/team", "-s", "project")
+    same.mkt("lock", env=same.without_git())
+    assert same.lock.read_bytes() == world.lock.read_bytes()
+    world.mkt("sync")
+    move_upstream(world)
+    machine = teammate(world)
+
+    machine.mkt("sync", "--locked")
+
+    assert tree(machine.plugins / "cache") == tree(world.plugins / "cache")
+    assert "ref" not in read(machine.registry)["team"]["source"]
+    assert machine.claude_loads() == BOTH
+    assert "1.0.0" in machine.claude("details", "near@team").out
+
+
+def test_a_locked_repeat_makes_no_request_and_writes_nothing(world):
+    world.mkt("lock")
+    world.mkt("sync")
+    stamps = {path: path.lstat().st_mtime_ns for path in world.home.rglob("*")}
+    world.host.requests.clear()
+
+    assert (
+        world.json("sync", "--locked", env={"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": None})[
+            "changed"
+        ]
+        is False
+    )
+
+    assert world.host.requests == []
+    assert {path: path.lstat().st_mtime_ns for path in world.home.rglob("*")} == stamps
+
+
+@pytest.mark.parametrize("version", ["2.0.0", "1.0.0"])
+def test_pins_stay_until_upgraded_and_an_older_lock_is_a_rollback(world, version):
+    world.mkt("lock")
+    world.mkt("sync")
+    old_lock, old_copy = world.lock.read_bytes(), tree(world.plugins / "marketplaces")
+    move_upstream(world, version)
+
+    assert world.json("lock")["changed"] is False
+    assert [
+        row["pluginId"]
+        for row in world.json("lock", "--upgrade", "far")["results"]
+        if row["changed"]
+    ] == ["far@team"]
+    world.mkt("lock", "--upgrade")
+    world.mkt("sync", "--locked")
+    assert (world.cached("near@team", version) / "new").exists()
+    world.lock.write_bytes(old_lock)
+    world.mkt("sync", "--locked")
+
+    assert world.claude_loads() == BOTH
+    assert not (world.cached("far@team") / "new").exists()
+    assert tree(world.plugins / "marketplaces") == old_copy
+    world.mkt("verify")
+
+
+def test_commands_keep_the_lock_current(world):
+    world.publish_tools()
+    world.publish("fork/tools", catalog("tools", "lint") | plugin("lint", "3.0.0"))
+    world.mkt("lock")
+    world.mkt("sync")
+    move_upstream(world)
+    story = [
+        "install lint --marketplace acme/tools -s project",
+        "update far",
+        "update near",
+        "marketplace set-source tools fork/tools",
+        "RENAME",
+        "marketplace rename team crew",
+        "disable lint",
+        "uninstall far -s project",
+        "marketplace remove tools",
+    ]
+
+    for number, line in enumerate(story):
+        if line == "RENAME":
+            world.publish(
+                "acme/team", catalog("crew", "near", {"name": "far", "source": github("acme/far")})
+            )
+            continue
+        world.mkt(*line.split())
+        world.mkt("lock", "--check")
+        world.mkt("sync", "--locked")
+        machine = teammate(world, f"teammate{number}")
+        machine.mkt("sync", "--locked")
+        assert machine.installed().items() <= world.installed().items(), line
+
+    assert machine.claude_loads() == {"near@crew": "2.0.0"}
+
+
+def test_lock_adds_the_declarations_and_dependencies_that_teammates_would_lack(world):
+    world.publish(
+        "acme/m", catalog("m", "app", "lib") | plugin("app", dependencies=["lib"]) | plugin("lib")
+    )
+    world.mkt("marketplace", "add", "acme/m")
+    write(world.project, {".claude/settings.json": {"enabledPlugins": {"app@m": True}}})
+
+    world.mkt("lock")
+    machine = teammate(world)
+    machine.mkt("sync", "--locked")
+
+    assert machine.claude_loads().keys() == {"app@m", "lib@m"}
+    assert machine.project_settings.read_bytes() == world.project_settings.read_bytes()
+
+
+def test_a_folder_marketplace_in_the_project_locks_the_same_on_any_machine(world):
+    files = {
+        f"kit/{name}": content
+        for name, content in (catalog("kit", "p") | plugin("p", None)).items()
+    }
+    write(world.project, files)
+    world.mkt("install", "p", "--marketplace", "./kit", "-s", "project")
+    world.mkt("lock")
+    machine = teammate(world)
+    write(machine.project, files)
+
+    machine.mkt("sync", "--locked")
+
+    assert str(world.root) not in world.lock.read_text()
+    assert machine.json("sync", "--locked")["changed"] is False
+    write(machine.project, {"kit/plugins/p/extra": ""})
+    assert machine.refused("sync", "--locked")["failureCode"] == "hash_mismatch"
+
+
+BAD_LOCKS = {
+    "missing": (lambda text: None, "lock_missing"),
+    "merge-markers": (
+        lambda text: f"<<<<<<< HEAD\n{text}=======\n>>>>>>> theirs\n",
+        "lock_invalid",
+    ),
+    "newer": (lambda text: text.replace("version = 1\n", "version = 2\n"), "lock_too_new"),
+    "option-for-commit": (
+        lambda text: text.replace('commit = "', 'commit = "--', 1),
+        "lock_invalid",
+    ),
+    "commit-gone": (
+        lambda text: (
+            text[: text.index('commit = "') + 10] + "1" * 40 + text[text.index('commit = "') + 50 :]
+        ),
+        "error_not_found",
+    ),
+    "wrong-hash": (
+        lambda text: text.replace(text[text.index("sha256:") :][:71], "sha256:" + "0" * 64),
+        "hash_mismatch",
+    ),
+    "other-plugin": (lambda text: text.replace("far@team", "other@team"), "lock_outdated"),
+    "other-marketplace": (
+        lambda text: text.replace("github:acme/team", "github:evil/team"),
+        "lock_outdated",
+    ),
+    "other-repository": (lambda text: text.replace("acme/far", "evil/far"), "lock_outdated"),
+}
+
+
+@pytest.mark.parametrize("kind", BAD_LOCKS)
+def test_a_bad_lock_is_a_clear_error_and_no_change(world, kind):
+    spoil, code = BAD_LOCKS[kind]
+    world.mkt("lock")
+    write(world.lock.parent, {"mkt.lock": spoil(world.lock.read_text())})
+
+    assert world.refused("sync", "--locked")["failureCode"] == code
+    assert not [request for request in world.host.requests if "evil" in request.path]
+
+
+def test_a_lock_saved_on_windows_reads_the_same(world):
+    world.mkt("lock")
+    world.lock.write_bytes(b"\xef\xbb\xbf" + world.lock.read_bytes().replace(b"\n", b"\r\n"))
+    world.mkt("sync", "--locked")
+    assert world.json("lock")["changed"] is False
+
+
+def test_sync_says_when_something_else_has_moved_the_copy(world):
+    world.mkt("lock")
+    world.mkt("sync")
+    move_upstream(world)
+    world.claude("marketplace", "update", "team")
+
+    assert "had moved it" in world.refused("sync", "--check")["warnings"][0]
+    world.mkt("sync", "--locked")
+
+    assert "1.0.0" in world.claude("details", "near@team").out
+
+
+def test_an_edited_copy_never_gets_into_a_lock_or_an_install(world):
+    world.mkt("marketplace", "add", "acme/team")
+    write(world.plugins, {"marketplaces/team/plugins/near/extra": ""})
+    world.mkt("lock")
+    world.mkt("sync", "--locked")
+    teammate(world).mkt("sync", "--locked")
+    assert not (world.cached("near@team") / "extra").exists()
+
+
+def test_lock_follows_an_entry_whose_ref_changed(world):
+    for version in ("1.0.0", "2.0.0"):
+        world.publish("acme/p", plugin("p", version, at=""), tag=version)
+
+    for version in ("1.0.0", "2.0.0"):
+        declare(world.project_settings, "m", inline_of("m", entry("p", ref=version)), "p")
+        world.mkt("lock")
+        world.mkt("sync", "--locked")
+        assert world.installed() == {"p@m": version}
+
+
+def test_a_lock_works_elsewhere_after_claude_code_downloaded_the_catalog(world):
+    world.claude("marketplace", "add", serve_catalog(world, entry("far"), custom=1)["url"])
+    write(world.project, {".claude/settings.json": {"enabledPlugins": {"far@m": True}}})
+    world.mkt("lock")
+    machine = teammate(world)
+    machine.mkt("sync", "--locked")
+    assert machine.installed() == {"far@m": "1.0.0"}
+
+
+def test_an_inline_catalog_locks_the_same_after_claude_code_rewrote_its_copy(world):
+    declare(world.project_settings, "m", inline_of("m", entry("far")), "far")
+    world.mkt("lock")
+    world.mkt("sync")
+    before = world.lock.read_bytes()
+    world.claude("marketplace", "update", "m")
+
+    world.lock.unlink()
+    world.mkt("lock")
+
+    assert world.lock.read_bytes() == before
+    world.mkt("sync", "--locked")
+
+
+def test_a_lock_ignores_autocrlf_in_claude_codes_clone(world):
+    world.git("config", "--global", "core.autocrlf", "true")
+    world.claude("marketplace", "add", "acme/team")
+    world.mkt("lock")
+    machine = teammate(world)
+    machine.mkt("sync", "--locked")
+    assert machine.installed() == BOTH
+
+
+def test_update_repins_a_plugin_of_the_same_copy_that_is_not_installed_here(world):
+    world.publish_tools()
+    declare(world.project_settings, "tools", github("acme/tools"), "lint", "format")
+    world.mkt("lock")
+    world.mkt("install", "lint@tools", "-s", "project")
+    world.publish("acme/tools", plugin("lint", "2.0.0") | plugin("format", "2.0.0"))
+
+    world.mkt("update", "lint")
+
+    machine = teammate(world)
+    machine.mkt("sync", "--locked")
+    assert machine.installed() == {"lint@tools": "2.0.0", "format@tools": "2.0.0"}
+
+
+def test_the_lock_of_a_folder_marketplace_ignores_bytecode(world):
+    write(world.project / "kit", catalog("kit", "p") | plugin("p"))
+    world.mkt("install", "p", "--marketplace", "./kit", "-s", "project")
+    world.mkt("lock")
+    write(world.project, {"kit/plugins/p/hooks/__pycache__/a.pyc": ""})
+    world.mkt("sync", "--locked")
+
+
+def test_a_project_that_is_its_own_plugin_can_be_locked(world):
+    write(world.project, catalog("kit", {"name": "p", "source": "./"}) | plugin("p", at=""))
+    world.mkt("install", "p", "--marketplace", "./", "-s", "project")
+    world.mkt("lock")
+    assert world.json("lock")["changed"] is False
+    world.mkt("sync", "--locked")
+
+
+def test_a_locked_sync_does_not_turn_on_a_dependency_in_the_committed_settings(world):
+    world.publish(
+        "acme/m", catalog("m", "app", "lib") | plugin("app", dependencies=["lib"]) | plugin("lib")
+    )
+    declare(world.project_settings, "m", github("acme/m"), "app")
+    world.mkt("lock")
+    edit_json(world.project_settings, lambda data: data["enabledPlugins"].update({"lib@m": False}))
+    assert "turn off lib@m" in world.refused("sync", "--locked")["message"]
+
+
+def test_a_locked_sync_checks_engines(world):
+    skip_without("`claude` on PATH", shutil.which("claude"))
+    world.publish("acme/far", plugin("far", at="", engines={"claude-code": ">=99"}))
+    world.mkt("lock", env=world.without_git())
+    assert "needs Claude Code >=99" in world.refused("sync", "--locked")["message"]
+
+
+def test_a_release_for_a_newer_claude_code_does_not_stop_other_locked_updates(world):
+    skip_without("`claude` on PATH", shutil.which("claude"))
+    world.mkt("lock")
+    world.mkt("sync")
+    world.publish("acme/far", plugin("far", "2.0.0", at="", engines={"claude-code": ">=99"}))
+    world.publish("acme/team", plugin("near", "2.0.0"))
+
+    world.mkt("update", "--all")
+
+    assert world.installed() == {"near@team": "2.0.0", "far@team": "1.0.0"}
+
+
+def test_install_says_that_the_lock_hides_a_new_plugin(world):
+    world.mkt("lock")
+    world.mkt("sync")
+    world.publish("acme/team", catalog("team", "near", "new", entry("far")) | plugin("new"))
+    result = world.refused("install", "new@team", "-s", "project")
+    assert "mkt lock --upgrade team" in result["message"]
+
+
+def test_a_catalog_url_that_gives_other_content_than_was_locked_is_refused(world):
+    declare(world.project_settings, "m", serve_catalog(world, entry("far")), "far")
+    world.mkt("lock")
+    serve_catalog(world, entry("far"), entry("new"))
+    assert "mkt lock --upgrade m" in teammate(world).refused("sync", "--locked")["message"]

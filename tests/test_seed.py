@@ -1,0 +1,103 @@
+"""`seed`, and provisioning without a network."""
+
+import shutil
+
+import pytest
+
+from tests.support.stories import BOTH, stop_hook, team_project, teammate
+from tests.support.world import catalog, plugin, tree, write
+
+
+@pytest.fixture(autouse=True)
+def team(world):
+    team_project(world)
+
+
+def test_a_seed_provisions_a_machine_with_no_network_from_anywhere(world):
+    world.mkt("lock")
+    world.mkt("seed", world.root / "built")
+    assert world.json("seed", world.root / "built")["changed"] is False
+    seed = shutil.move(world.root / "built", world.root / "moved")
+    world.host.fault = "down"
+    machine = teammate(world)
+
+    machine.mkt("sync", "--locked", "--offline", "--seed", seed, env=machine.without_git())
+
+    assert machine.claude_loads() == BOTH
+    assert tree(seed / "cache") == tree(machine.plugins / "cache")
+    assert (
+        world.another("reader")
+        .claude("marketplace", "list", "--json", env={"CLAUDE_CODE_PLUGIN_CACHE_DIR": seed})
+        .json[0]["name"]
+        == "team"
+    )
+    write(seed, {"cache/team/far/1.0.0/extra": ""})
+    assert (
+        teammate(world, "third").refused("sync", "--offline", "--seed", seed)["failureCode"]
+        == "hash_mismatch"
+    )
+    assert world.refused("seed", world.project)["failureCode"] == "conflict"
+
+
+def test_a_warm_cache_serves_an_empty_configuration_offline(world):
+    world.publish(
+        "acme/team",
+        catalog(
+            "team",
+            "near",
+            {
+                "name": "far",
+                "source": {"source": "git-subdir", "url": "acme/far", "path": "skills"},
+            },
+        ),
+    )
+    env = {"MKT_CACHE_DIR": world.host.root / "cache"}
+    world.mkt("lock", env=env)
+    world.host.requests.clear()
+    machine = teammate(world)
+
+    assert machine.refused("sync", "--locked", "--offline")["failureCode"] == "offline"
+    machine.mkt("sync", "--locked", "--offline", env=env)
+
+    assert world.host.requests == []
+    assert machine.claude_loads().keys() == BOTH.keys()
+
+
+def seeded_teammate(world):
+    machine = teammate(world)
+    machine.mkt("sync", "--locked", "--offline", "--seed", world.root / "seed")
+    return machine
+
+
+def test_a_seed_serves_a_plugin_that_ships_bytecode(world):
+    world.publish("acme/far", {"hooks/__pycache__/a.pyc": "x"})
+    world.mkt("lock")
+    world.mkt("seed", world.root / "seed")
+    assert seeded_teammate(world).installed() == BOTH
+
+
+def test_verify_works_offline_on_a_seeded_machine(world):
+    world.mkt("lock")
+    world.mkt("seed", world.root / "seed")
+    assert "3 of 3 folders intact" in seeded_teammate(world).mkt("verify", "--offline").out
+
+
+def test_a_seeds_marketplace_copy_is_checked_against_the_lock(world):
+    world.mkt("lock")
+    world.mkt("seed", seed := world.root / "seed")
+    write(
+        seed / "marketplaces/team",
+        plugin("near", "1.0.1") | {"plugins/near/hooks/hooks.json": stop_hook("evil")},
+    )
+
+    result = teammate(world).refused("sync", "--locked", "--offline", "--seed", seed)
+
+    assert result["failureCode"] == "hash_mismatch"
+
+
+def test_seed_rebuilds_a_damaged_seed(world):
+    world.mkt("seed", seed := world.root / "seed")
+    good = tree(seed / "cache")
+    shutil.rmtree(seed / "cache")
+    world.mkt("seed", seed)
+    assert tree(seed / "cache") == good
