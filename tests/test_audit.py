@@ -76,7 +76,7 @@ def test_the_inventory_says_where_each_thing_is_declared_and_which_file_decides(
         (["--against", "."], 2),
         (["--policy", "."], 2),
         (["--format", "csv"], 2),
-        (["-o", "missing/report.json"], 2),
+        (["-o", "a/.claude/settings.json/report.json"], 2),
         (["no-such-folder"], 2),
     ],
 )

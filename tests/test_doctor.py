@@ -196,3 +196,11 @@ def test_nothing_is_wrong_with_what_claude_code_made(world):
 
     assert world.json("doctor")["problems"] == []
     world.mkt("migrate", "--check")
+
+
+def test_fix_drops_a_null_record(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "--marketplace", "acme/tools")
+    edit_json(world.records, lambda data: data["plugins"]["lint@tools"].append(None))
+    world.mkt("doctor", "--fix")
+    assert len(read(world.records)["plugins"]["lint@tools"]) == 1

@@ -111,3 +111,11 @@ def test_what_managed_settings_require_cannot_be_taken_away(world):
 def test_signs_of_policy_that_mkt_cannot_read_are_named(world):
     write(world.config, {"remote-settings.json": {"strictKnownMarketplaces": []}})
     assert "server-managed" in world.json("policy", "check", "acme/tools")["warnings"][0]
+
+
+def test_a_misspelt_list_is_pointed_out(world):
+    policy = write(world.root, {"next.json": {"strictKnownMarketplace": []}}) / "next.json"
+    [warning] = world.json("policy", "check", "acme/tools", "--policy", policy)["warnings"]
+    [finding] = world.json("audit", world.project, "--policy", policy)["findings"]
+    assert "strictKnownMarketplaces" in warning
+    assert (finding["rule"], finding["fix"]) == ("policy-gap", "Write strictKnownMarketplaces.")

@@ -140,3 +140,10 @@ def test_a_record_of_a_deleted_project_can_be_uninstalled(world):
 
     assert world.installed() == {}
     assert not gone.exists()
+
+
+def test_a_home_path_with_dots_in_it_is_stored_clean(world):
+    world.mkt("install", "lint", env={"HOME": f"{world.project}/../home"})
+    assert read(world.records)["plugins"]["lint@tools"][0]["installPath"] == str(
+        world.cached("lint@tools")
+    )

@@ -124,3 +124,11 @@ def test_a_seed_holds_no_secret_of_an_inline_marketplace(world):
     declare(world.settings, "m", inline_of("m", entry("p") | HEADERS, WITH_PASSWORD), "p")
     world.mkt("seed", seed := world.root / "seed", "--scope", "user")
     assert holders(seed, SECRET) == []
+
+
+@pytest.mark.parametrize(
+    "start", ["ssh://me:hush\n", "https://me:hush\n#", "http://me:hush\nhttp://"]
+)
+def test_a_password_with_a_line_end_is_not_shown_in_the_error(world, start):
+    result = world.refused("marketplace", "add", f"{start}@git.example.com/acme/tools.git")
+    assert "hush" not in str(result)

@@ -79,7 +79,7 @@ def test_a_seed_serves_a_plugin_that_ships_bytecode(world):
 def test_verify_works_offline_on_a_seeded_machine(world):
     world.mkt("lock")
     world.mkt("seed", world.root / "seed")
-    assert "3 of 3 folders intact" in seeded_teammate(world).mkt("verify", "--offline").out
+    assert "3 intact" in seeded_teammate(world).mkt("verify", "--offline").out
 
 
 def test_a_seeds_marketplace_copy_is_checked_against_the_lock(world):
@@ -101,3 +101,10 @@ def test_seed_rebuilds_a_damaged_seed(world):
     shutil.rmtree(seed / "cache")
     world.mkt("seed", seed)
     assert tree(seed / "cache") == good
+
+
+def test_offline_sync_follows_claude_codes_seed_variable(world):
+    world.mkt("seed", world.root / "seed")
+    machine = teammate(world)
+    machine.mkt("sync", "--offline", env={"CLAUDE_CODE_PLUGIN_SEED_DIR": world.root / "seed"})
+    assert machine.claude_loads() == {"near@team": "1.0.0", "far@team": "1.0.0"}

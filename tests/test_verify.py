@@ -49,3 +49,9 @@ def test_verify_names_each_difference_and_repair_restores_it(world, installer):
     assert (tree(world.plugins / "cache"), tree(world.plugins / "marketplaces", [".git"])) == good
     assert (world.plugins / "data/far-team/db").exists()
     assert world.claude_loads() == BOTH
+
+
+def test_a_machine_that_lacks_the_locked_plugins_does_not_pass(world):
+    world.mkt("lock")
+    result = world.refused("verify")
+    assert (result["failureCode"], result["results"][0]["status"]) == ("out_of_sync", "absent")

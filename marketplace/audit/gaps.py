@@ -23,6 +23,7 @@ from marketplace.model.policy import (
     compile_pattern,
     describe_entry,
     key_in_effect,
+    misspellings,
     parse_entry,
 )
 from marketplace.model.sources import Source
@@ -62,6 +63,8 @@ def _document_gaps(
     def at_key(key: str, message: str, fix: str) -> tuple[Fault, int]:
         return Fault.of("policy-gap", key, message, fix), lines_of(text, None, [key])[0]
 
+    for key, meant in misspellings(document).items():
+        yield at_key(key, "Claude Code knows no such key, so it has no effect.", f"Write {meant}.")
     for key, alias in ALIASES.items():
         if document.get(key) is not None and document.get(alias) is not None:
             yield at_key(alias, f"It is ignored, as the file also has {key}.", "Merge the two.")

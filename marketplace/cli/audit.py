@@ -80,6 +80,7 @@ def audit(
         return bytes(import_module(f"marketplace.audit.{formats.MODULES[name]}").render(report))
 
     if file:
+        file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(rendered(form))
     if flags.json or (not file and form != "text"):
         click.echo(rendered("json" if flags.json else form), nl=False)

@@ -74,27 +74,36 @@ def _show_installed(config: Configuration, rows: list[JsonObject]) -> None:
     if not rows:
         output.say(["No plugins are installed. Try `mkt install PLUGIN --marketplace OWNER/REPO`."])
         return
-    cells, notes = [], []
+    cells, notes, has_sizes = [], [], any("dataDirSize" in row for row in rows)
     for row in rows:
-        status = "absent" if not row["installed"] else "enabled" if row["enabled"] else "disabled"
-        project = row.get("projectPath", str(config.places.project))
-        origin = [f"of {project};"] * (project != str(config.places.project))
-        origin += [row.get("commit", "")[:7], row.get("source", "")]
-        size = [row.get("dataDirSize", {}).get("human", "")] * any("dataDirSize" in r for r in rows)
+        is_here = row.get("projectPath") in (None, str(config.places.project))
+        commit = row.get("commit", "")[:7]
+        origin = f"{'' if commit in row['version'] else commit} {row.get('source', '')}".strip()
+        size = [row.get("dataDirSize", {}).get("human", "")] if has_sizes else []
         cells.append(
-            [row["id"], row["version"], row["scope"], status, *size, " ".join(filter(None, origin))]
+            [row["id"], row["version"], row["scope"], _status(row, is_here), *size, origin]
         )
-        notes.append(row.get("errors", []))
-    output.table(
-        ["PLUGIN", "VERSION", "SCOPE", "STATUS", *["DATA"] * len(size), "SOURCE"], cells, notes
-    )
+        where = [] if is_here else [f"in {row['projectPath']}"]
+        notes.append(where + [f"! {error}" for error in row.get("errors", ())])
+    headings = ["PLUGIN", "VERSION", "SCOPE", "STATUS", *["DATA"] * has_sizes, "SOURCE"]
+    output.table(headings, cells, notes)
+
+
+def _status(row: JsonObject, is_here: bool) -> str:
+    if not row["installed"]:
+        return "absent"
+    if not is_here:
+        return "elsewhere"
+    if not row["enabled"]:
+        return "disabled"
+    return "failing" if "errors" in row else "enabled"
 
 
 def _show_entries(entries: list[JsonObject]) -> None:
     rows = [
         [
             str(PluginId(entry["name"], entry["marketplaceName"]))
-            + " *" * entry.get("installed", False),
+            + " (installed)" * entry.get("installed", False),
             " ".join(str(entry.get("description", "")).split()),
         ]
         for entry in entries

@@ -52,4 +52,6 @@ def completion(flags: options.Flags, shell: str) -> None:
     kind, root = get_completion_class(shell), click.get_current_context().find_root().command
     assert kind
     script = kind(root, {}, "mkt", "_MKT_COMPLETE").source()
+    if shell == "bash":  # or it would complete only what follows the @ of a plugin's id
+        script += "COMP_WORDBREAKS=${COMP_WORDBREAKS//@}\n"
     output.say_json({"shell": shell, "script": script}) if flags.json else click.echo(script)

@@ -70,7 +70,7 @@ def list_marketplaces(flags: Flags) -> None:
             [r["name"], ",".join(r["scopes"]) or "-", r.get("commit", "-")[:7], r.get("label", "?")]
             for r in rows
         ]
-        notes = [[row["reason"]] if "reason" in row else [] for row in rows]
+        notes = [[f"! {row['reason']}"] if "reason" in row else [] for row in rows]
         output.table(["MARKETPLACE", "DECLARED", "COMMIT", "SOURCE"], cells, notes)
     else:
         output.say(["No marketplaces are added. Try `mkt marketplace add OWNER/REPO`."])

@@ -39,11 +39,32 @@ def styled(text: str, *, err: bool = False, **style: Any) -> str:
 def say(lines: Iterable[str], *, err: bool = False) -> None:
     """A line that starts with "!" marks code that would run."""
     shown = (
-        styled(line, err=err, fg="yellow") if line.lstrip().startswith("! ") else line
+        styled(fitted(line, err), err=err, fg="yellow")
+        if line.lstrip()[:2] == "! "
+        else fitted(line, err)
         for line in map(clean, lines)
     )
     if text := "\n".join(shown):
         click.echo(text, err=err)
+
+
+def fitted(line: str, err: bool = False) -> str:
+    """At a terminal, broken between words. Paths and addresses stay whole, to be copied."""
+    stream = sys.stderr if err else sys.stdout
+    width = stream.isatty() and os.get_terminal_size(stream.fileno()).columns
+    if not width or len(line) <= width:
+        return line
+    import textwrap
+
+    indent = " " * (len(line) - len(line.lstrip()) + 2)
+    return textwrap.fill(
+        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    )
+
+
+def complain(label: str, colour: str, message: str) -> None:
+    text = fitted(f"{label} {clean(message)}", err=True).removeprefix(label)
+    click.echo(styled(label, err=True, fg=colour) + text, err=True)
 
 
 def say_json(document: Any) -> None:
@@ -52,7 +73,7 @@ def say_json(document: Any) -> None:
 
 def warn(warnings: Iterable[str]) -> None:
     for warning in warnings:
-        click.echo(f"{styled('warning:', err=True, fg='yellow')} {clean(warning)}", err=True)
+        complain("warning:", "yellow", warning)
 
 
 def table(
@@ -72,7 +93,10 @@ def table(
         ]
     shown = [styled(lines[0], bold=True)]
     for line, below in zip(lines[1:], notes or [()] * len(rows), strict=True):
-        shown += [line, *(styled(f"  ! {clean(note)}", fg="red") for note in below)]
+        shown += [
+            line,
+            *(styled(fitted(f"  {clean(n)}"), fg="red" if n[0] == "!" else None) for n in below),
+        ]
     click.echo("\n".join(shown))
 
 
@@ -114,8 +138,9 @@ def _status(run: Callable[[], object], *, as_json: bool) -> int:
             raise
         message = f"This is a bug in mkt: {type(bug).__name__}: {bug}. MKT_DEBUG=1 shows where."
         error, status = MktError("internal_error", message), 1
-    first, *rest = map(clean, error.message.split("\n"))
-    click.echo("\n  ".join([f"{styled('error:', err=True, fg='red')} {first}", *rest]), err=True)
+    first, *rest = redact(error.message).split("\n")
+    complain("error:", "red", first)
+    say((f"  {line}" for line in rest), err=True)
     if as_json:
         header = {"command": Invocation.name, "outcome": "failed", **Invocation.fields}
         footer = {"changed": False, "actions": [], "warnings": []}

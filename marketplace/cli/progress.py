@@ -44,7 +44,7 @@ class Progress:
             labels = list(dict.fromkeys(self._active))[:16]
             return Group(
                 *(
-                    Text(f"{mark} {clean(label)}", no_wrap=True, overflow="ellipsis")
+                    Text(f"{mark} Fetching {clean(label)}", no_wrap=True, overflow="ellipsis")
                     for label in labels
                 )
             )

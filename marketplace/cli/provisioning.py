@@ -10,6 +10,7 @@ from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Flags
 from marketplace.cli.output import Invocation
 from marketplace.model.ids import SCOPES
+from marketplace.state.places import Places
 
 _LOCKABLE = ("project", "user")
 _BASELINE = click.option(
@@ -52,10 +53,11 @@ def sync(
 
     _one_of(scope, baseline)
     with running.fetching(flags._replace(dry_run=flags.dry_run or check)) as session:
-        if seed:
-            from marketplace.ops.provisioning.seed import open_seed
+        if seed or flags.offline:
+            from marketplace.ops.provisioning.seed import is_seed, open_seed
 
-            session.seed = open_seed(seed)
+            folder = seed or next(filter(is_seed, Places.from_environment().seeds), None)
+            session.seed = open_seed(folder) if folder else None
         planner = partial(
             op.sync, session=session, request=op.Request(scope, baseline, locked, prune)
         )

@@ -24,7 +24,7 @@ from marketplace.model.steps import (
     Step,
 )
 from marketplace.model.text import MASK, redact_json
-from marketplace.ops.change import Outcome, Planner, change, preview
+from marketplace.ops.change import RESTART, Outcome, Planner, change, preview
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
 
@@ -68,17 +68,17 @@ def fetching(flags: Flags) -> Iterator["Session"]:
             _pause()
 
 
-def apply(flags: Flags, planner: Planner, *, needs_yes: bool = False, asks: bool = True) -> int:
+def apply(flags: Flags, planner: Planner, *, needs_yes: bool = False) -> int:
     """Without a terminal a question is skipped, or with `needs_yes`, fails the command."""
     places = Places.from_environment()
     if flags.dry_run:
         return report(flags, preview(places, planner))
 
     def confirm(outcome: Outcome) -> None:
-        if flags.yes or not asks or not (needs_yes or is_interactive()):
+        if flags.yes or not (needs_yes or is_interactive()):
             return
         _pause()
-        output.say(_preview_lines(outcome), err=True)
+        output.say(_preview_lines(outcome, with_steps=False), err=True)
         output.warn(outcome.warnings)
         if not is_interactive():
             plan = [_action(step) for step in outcome.steps]
@@ -147,9 +147,12 @@ def _command_line() -> str:
     return " ".join(["mkt", *words])
 
 
-def _preview_lines(outcome: Outcome) -> list[str]:
-    lines = ["Nothing has been changed yet. The result would be:"]
-    lines += [f"  {line}" for line in outcome.result.lines]
+def _preview_lines(outcome: Outcome, *, with_steps: bool = True) -> list[str]:
+    lines = ["Nothing is changed yet. This is what would be done:"]
+    said = (line.removeprefix("Successfully ") for line in outcome.result.lines if line != RESTART)
+    lines += [f"  {line}" for line in said]
+    if not with_steps:
+        return lines
     lines.append("The steps:")
     for action in map(_action, outcome.steps):
         key = f"{dotted(action['key'])} in " if "key" in action else ""

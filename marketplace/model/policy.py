@@ -26,6 +26,17 @@ def key_in_effect(document: JsonObject, key: str) -> str:
     return ALIASES[key] if use_alias else key
 
 
+def misspellings(document: JsonObject) -> dict[str, str]:
+    """Keys that Claude Code ignores, each with the list that it looks meant to be."""
+    import difflib
+
+    lists = (ALLOWLIST, BLOCKLIST, ALIASES[ALLOWLIST])
+    close = {
+        key: difflib.get_close_matches(key, lists, 1, 0.88) for key in document if key not in lists
+    }
+    return {key: matches[0] for key, matches in close.items() if matches}
+
+
 def parse_entry(value: Any) -> Source | None:
     """None for an entry that Claude Code drops."""
     kind = as_object(value).get("source")

@@ -16,6 +16,8 @@ _FORMS = "Use owner/repo, a git or https URL, or a path that starts with ./, / o
 def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
     """`local_source` looks at the disk to tell a folder from a file."""
     text = text.strip()
+    if "\n" in text and not text.startswith("{"):  # not repeated, as a password may be in it
+        raise _invalid("Invalid marketplace source format: it has a line break in it.")
     location, _, ref = text.partition("#")
     if text.startswith("{"):
         return Source.from_json(jsontext.parse(text, "The source", "invalid_source"))

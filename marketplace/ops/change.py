@@ -11,6 +11,7 @@ from marketplace.state import journal, locks, transaction
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
 
+RESTART = "Restart Claude Code to apply the changes."
 _ATTEMPTS = 30
 
 

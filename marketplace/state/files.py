@@ -50,6 +50,7 @@ def is_writable(path: Path) -> bool:
 
 def write_text(path: Path, text: str, *, private: bool = False) -> None:
     replace(path, write_twin(path, text, private=private))
+    sync_folder(path.parent)
 
 
 def write_twin(path: Path, text: str, *, private: bool = False, number: int = 0) -> Path:
@@ -78,8 +79,7 @@ def replace(path: Path, twin: Path) -> None:
     target = Path(os.path.realpath(path))
     if not target.exists() or target.stat().st_nlink == 1:
         try:
-            _rename(twin, target)
-            return sync_folder(target.parent)
+            return _rename(twin, target)
         except OSError as error:
             if error.errno != errno.EBUSY:  # a file that is mounted into a container
                 raise

@@ -24,7 +24,7 @@ class Places:
 
     @classmethod
     def from_environment(cls) -> "Places":
-        config = _from_variable("CLAUDE_CONFIG_DIR") or Path.home() / ".claude"
+        config = _from_variable("CLAUDE_CONFIG_DIR") or absolute("~/.claude")
         root = _from_variable("CLAUDE_CODE_PLUGIN_CACHE_DIR") or config / "plugins"
         return cls(config, root, Path.cwd())
 

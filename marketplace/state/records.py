@@ -16,7 +16,10 @@ _STRINGS = (
     "scope", "installPath", "projectPath", "version", "installedAt", "lastUpdated",
     "gitCommitSha", "resolvedVersion", "sourceCommand", "sourceProducerPath",
 )  # fmt: skip
-FIELD_TYPES: dict[str, type] = dict.fromkeys(_STRINGS, str) | {"auto": bool}
+FIELD_TYPES: dict[str, type] = dict.fromkeys(_STRINGS, str) | {
+    "auto": bool,
+    "entryDeclarations": dict,
+}
 _as_path = cache(Path)  # records are compared by project over and over
 
 

@@ -119,6 +119,8 @@ def _perform(places: Places, operations: list[WriteFile | Move]) -> None:
         else:
             Path(os.path.realpath(operation.file)).unlink()
             prune_empty(places, operation.file.parent)
+    for folder in {os.path.dirname(twin) for twin in twins.values()}:
+        files.sync_folder(Path(folder))
 
 
 def prune_empty(places: Places, folder: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 from marketplace.model import names
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.policy import Policy
+from marketplace.model.policy import misspellings
 from marketplace.model.sources import Source
 from marketplace.ops.change import Result
 from marketplace.ops.marketplaces.add import require_free, typed_source
@@ -17,8 +17,11 @@ from marketplace.state.registry import local_root, read_catalog
 
 def policy_check(config: Configuration, text: str, name: str | None, file: Path | None) -> Result:
     if file:
-        config.policy = Policy(managed.documents_at(file).values())
+        config.managed_documents = managed.documents_at(file)
     policy = config.policy  # one that cannot be read is no verdict, so it is not caught below
+    for path, document in config.managed_documents.items():
+        for key, meant in misspellings(document).items():
+            config.warn(f'"{key}" in {path} has no effect. Did you mean {meant}?')
     fields: JsonObject = {}
     try:
         source = typed_source(text)

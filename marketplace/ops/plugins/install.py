@@ -109,6 +109,8 @@ def _search(markets: Markets, name: str) -> PluginId:
     if plugin := pick(name, known):
         return plugin
     advice = did_you_mean(name, (plugin.name for plugin in known))
+    if "/" in name:
+        advice = f" If that is a marketplace, run `mkt install PLUGIN --marketplace {name}`."
     advice = advice or f" Name its source: `mkt install {name} --marketplace OWNER/REPO`."
     raise MktError("not_found", f'Plugin "{name}" not found in any added marketplace.{advice}')
 

@@ -30,13 +30,10 @@ def outdated(config: Configuration, session: Session, typed: Sequence[str]) -> R
     changes, errors = behind(markets, records)
     errors += [error.about(name) for name, error in markets.refresh_failures.items()]
     config.warnings += [f"Not checked: {error.message}" for error in errors]
-    lines = [line for change in changes for line in change.lines()]
-    if not changes:
-        lines = [
-            "Nothing that could be checked is outdated."
-            if errors
-            else "All plugins are up to date."
-        ]
+    current = (
+        "Nothing that could be checked is outdated." if errors else "All plugins are up to date."
+    )
+    lines = behind_lines(changes) if changes else [current]
     if session.workspace.offline:
         config.warn(OFFLINE_NOTE)
     fields = {"results": [change.to_json() for change in changes]}
@@ -104,4 +101,7 @@ def behind(
 
 def behind_lines(changes: list[PluginChange]) -> list[str]:
     lines = [f"  {line}" for change in changes for line in change.lines()]
-    return ["These installed plugins are now behind; `mkt update --all` would make them:", *lines]
+    return [
+        "These plugins are behind their sources. After `mkt update --all` they would be:",
+        *lines,
+    ]

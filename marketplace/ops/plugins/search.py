@@ -11,6 +11,8 @@ def search(config: Configuration, query: Sequence[str]) -> list[JsonObject]:
     """Every word must occur. A hit in the name outweighs a keyword, and that the description."""
     words = " ".join(query).casefold().split()
     ranked = []
+    if not config.registry.all():
+        config.warn("No marketplace is added. Try `mkt marketplace add OWNER/REPO`.")
     for plugin, entry in offered(config).items():
         name, description = plugin.name.casefold(), as_text(entry.get("description")) or ""
         labels = [entry.get("category"), entry.get("displayName"), plugin.marketplace]

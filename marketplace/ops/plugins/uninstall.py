@@ -109,4 +109,8 @@ def _remove(
     message = f"Successfully uninstalled plugin: {plugin.name} (scope: {scope})"
     if gone:
         message += f". Its {', '.join(gone)} went too; `mkt undo` brings all back"
+    if left := [
+        r.scope for r in config.records.each(plugin) if r.applies_in(config.places.project)
+    ]:
+        message += f". It is still installed at {' and '.join(left)} scope"
     return {"pluginId": str(plugin), "scope": scope, "keptData": keep_data, "message": message}

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
-from marketplace.ops.change import Result
+from marketplace.ops.change import RESTART, Result
 from marketplace.ops.editing import pins, placing
 from marketplace.ops.editing.removing import remove_key, remove_record
 from marketplace.ops.lookup.health import suggest_migration
@@ -55,7 +55,8 @@ def update(
         placing.put_all(config, session, at, packages, filter(resolvers[at].record, packages))
     placing.install_node_packages(config, session, (change.package for change in changes))
     results = [change.to_json() for change in changes] + others
-    lines = [line for change in changes for line in change.lines()] + [r["message"] for r in others]
+    distinct = dict.fromkeys(tuple(c.lines()) for c in changes)  # scopes often share one copy
+    lines = [line for group in distinct for line in group] + [r["message"] for r in others]
     fields = {"results": results} | _freshness(markets, records)
     if neighbours:
         lines += behind_lines(neighbours)
@@ -64,7 +65,7 @@ def update(
         own = next(r for r in results if r["pluginId"] == str(records[0].plugin))
         fields = {"plugin": typed[0]} | own | fields
     if any(change.status != "unchanged" for change in changes):
-        lines.append("Restart Claude Code to apply the changes.")
+        lines.append(RESTART)
     failure = errors[0].code if errors else None
     return Result(lines or ["No plugins are installed here."], fields, question, failure)
 

@@ -24,6 +24,10 @@ from marketplace.state.receipts import fingerprint_folder, render_receipt
 _INDEX = "mkt-seed.lock"
 
 
+def is_seed(folder: Path) -> bool:
+    return (folder / _INDEX).is_file()
+
+
 def open_seed(folder: Path) -> Seed:
     text = files.read_text(folder / _INDEX)
     if text is None:
@@ -34,11 +38,7 @@ def open_seed(folder: Path) -> Seed:
 def seed(
     config: Configuration, session: Session, target: Path, scope: str, baseline: Path | None
 ) -> Result:
-    if (
-        target.exists()
-        and not (target / _INDEX).exists()
-        and (target.is_file() or files.children(target))
-    ):
+    if target.exists() and not is_seed(target) and (target.is_file() or files.children(target)):
         raise MktError("conflict", f"{target} is neither empty nor an earlier seed.")
     [manifest] = manifests(config, scope, baseline)
     markets = Markets(config, session, register=False)

@@ -94,8 +94,13 @@ def _check_lock(
     lock = config.lock(settings) if settings else None
     if not settings or not lock:
         if locked:
-            where = settings.lock_path if settings and settings.scope != "local" else "this scope"
-            raise MktError("lock_missing", f"There is no lock for {where}. Run `mkt lock`.")
+            lockable = settings and settings.scope != "local"
+            where = (
+                f"at {settings.lock_path}. Run `mkt lock`"
+                if settings and lockable
+                else "for that scope"
+            )
+            raise MktError("lock_missing", f"There is no lock {where}.")
         return
     if found := disagreements(settings, lock) or more:
         message = f"{settings.lock_path} is out of step: {'; '.join(found)}. Run `mkt lock`."

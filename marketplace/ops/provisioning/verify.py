@@ -1,5 +1,6 @@
 """`verify`: the installed bytes against the lock or the recorded commit."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,7 +12,6 @@ from marketplace.model.entries import plugin_source
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import MarketplacePin, PluginPin
-from marketplace.model.text import plural
 from marketplace.ops.change import Result
 from marketplace.ops.editing import pins, placing
 from marketplace.ops.lookup.selection import pick_record, records_here
@@ -24,6 +24,12 @@ from marketplace.state.configuration import Configuration
 from marketplace.state.receipts import fingerprint_folder, read_receipt
 from marketplace.state.records import Record
 from marketplace.state.registry import head_commit
+
+_FAILURES = {
+    "modified": "content_modified",
+    "absent": "out_of_sync",
+    "unchecked": "check_incomplete",
+}
 
 
 class Verdict(NamedTuple):
@@ -38,54 +44,65 @@ def verify(
     records = [pick_record(config, text) for text in typed] or records_here(config)
     markets = Markets(config, session, register=False)
     markets.heeds_project = False
-    held = {s: pins.follow(markets, config.settings(s)) for s in ("project", "user")}
+    held = {scope: pins.follow(markets, config.settings(scope)) for scope in ("project", "user")}
+    checks = _checks(markets, records, held)
+    rows: list[JsonObject] = []
+    for label, verdict in zip(checks, parallel(lambda run: run(), checks.values()), strict=True):
+        if isinstance(verdict, MktError):
+            rows.append({"subject": label, "status": "unchecked", "message": verdict.message})
+        elif verdict:
+            status = "intact" if not verdict.difference else "repaired" if repair else "modified"
+            row = {"subject": label, "status": status, "files": verdict.difference._asdict()}
+            rows.append(verdict.subject | row)
+            if status == "repaired":
+                verdict.repair()
+    for scope in () if typed else held:
+        settings, installed = config.settings(scope), {r.plugin for r in records}
+        rows += [
+            {"subject": str(plugin), "status": "absent", "message": "Run `mkt sync`."}
+            for plugin in settings.wanted
+            if str(plugin) in held[scope] and plugin not in installed
+        ]
+    statuses = {row["status"] for row in rows}
+    failure = next((code for status, code in _FAILURES.items() if status in statuses), None)
+    return Result(_lines(rows), {"results": rows}, failure=failure)
+
+
+def _checks(
+    markets: Markets, records: list[Record], held: dict[str, dict[str, PluginPin]]
+) -> dict[str, Callable[[], Verdict | None]]:
+    """One for each folder, and one more where a second lock expects other content in it."""
     checks: dict[str, Callable[[], Verdict | None]] = {}
-    checked = set()
+    expected = set()
     for record in records:
         pin, label = (
             held.get(record.scope, {}).get(str(record.plugin)),
             f"{record.plugin} {record.version}",
         )
-        markets.get(record.plugin.marketplace)
-        if label not in checks or (pin and (label, pin.hash) not in checked):
-            checked.add((label, pin and pin.hash))
-            checks[f"{label} ({record.scope})" if label in checks else label] = partial(
-                _plugin, markets, record, pin
-            )
+        markets.get(record.plugin.marketplace)  # before the threads start
+        if label not in checks or (pin and (label, pin.hash) not in expected):
+            expected.add((label, pin and pin.hash))
+            label = f"{label} ({record.scope})" if label in checks else label
+            checks[label] = partial(_plugin, markets, record, pin)
     for name in dict.fromkeys(record.plugin.marketplace for record in records):
         checks[f"marketplace {name}"] = partial(_marketplace, markets, name, records)
-    rows: list[JsonObject] = []
-    lines, failure = [], None
-    for label, verdict in zip(
-        checks, parallel(lambda check: check(), checks.values()), strict=True
-    ):
-        if isinstance(verdict, MktError):
-            rows.append({"subject": label, "status": "unchecked", "message": verdict.message})
-            lines.append(f"{label}: could not be checked. {verdict.message}")
-            failure = failure or "check_incomplete"
-        elif verdict:
-            status = "intact" if not verdict.difference else "repaired" if repair else "modified"
-            rows.append(
-                verdict.subject
-                | {"subject": label, "status": status, "files": verdict.difference._asdict()}
-            )
-            if verdict.difference:
-                lines.append(f"{label}: {status}")
-                lines += [
-                    f"    {how} {path}"
-                    for how, paths in verdict.difference._asdict().items()
-                    for path in paths
-                ]
-                failure = failure if repair else "content_modified"
-                if repair:
-                    verdict.repair()
-    intact = sum(row["status"] == "intact" for row in rows)
-    advice = " `mkt verify --repair` restores the others." * (failure == "content_modified")
-    return Result(
-        [*lines, f"{intact} of {plural(len(rows), 'folder')} intact.{advice}"],
-        {"results": rows},
-        failure=failure,
+    return checks
+
+
+def _lines(rows: list[JsonObject]) -> list[str]:
+    lines, counts = [], Counter(row["status"] for row in rows)
+    for row in (row for row in rows if row["status"] != "intact"):
+        lines.append(f"{row['subject']}: {row['status']}. {row.get('message', '')}".strip())
+        lines += [
+            f"    {how} {path}" for how, paths in row.get("files", {}).items() for path in paths
+        ]
+    summary = (
+        ", ".join(f"{count} {status}" for status, count in counts.items()) or "Nothing is installed"
     )
+    return [
+        *lines,
+        f"{summary}." + " `mkt verify --repair` restores the files." * ("modified" in counts),
+    ]
 
 
 def _plugin(markets: Markets, record: Record, pin: PluginPin | None) -> Verdict:

@@ -61,10 +61,13 @@ def problems(markets: Markets) -> Iterator[Problem]:
     if config.records.is_version_1:
         yield Problem("records-old", "The install records have version 1.", config.records.upgrade)
     for key, stored in list(config.records.section("plugins").items()):
-        if not isinstance(stored, list) and not config.records.is_version_1:
-            plugin = PluginId.parse(key)
-            repair = partial(config.records.replace_all, plugin, config.records.of(plugin))
-            yield Problem("record-damaged", f"The records of {key} are not an array.", repair)
+        plugin = PluginId.parse(key)
+        real = [record for record in config.records.each(plugin) if record.fields]
+        if stored != [record.fields for record in real] and not config.records.is_version_1:
+            repair = partial(config.records.replace_all, plugin, real)
+            yield Problem(
+                "record-damaged", f"The records of {key} are not an array of objects.", repair
+            )
     everywhere = config.every_settings()
     for settings in everywhere:
         yield from _in_settings(config, settings)

@@ -52,8 +52,9 @@ def migrate(
     lines = [item["message"] for item in done]
     lines += [line for error in stuck for line in error.message.split("\n")]
     fields = present(migrations=done, refreshFailed=None if is_fresh else True)
+    idle = "Nothing to migrate." if is_fresh else "Nothing to migrate in what could be checked."
     failure = stuck[0].code if stuck else None
-    return Result(lines or ["Nothing to migrate."], fields, "Apply this migration?", failure)
+    return Result(lines or [idle], fields, "Apply this migration?", failure)
 
 
 def _under_new_name(

@@ -43,8 +43,12 @@ def undo(config: Configuration) -> Result:
         *_data_made_since(config, after, steps),
     ]
     config.midway.append(Move(last.change.journal, last.change.folder / "undone.json"))
-    line = f"Undid `{last.command}` of {last.header['time']}."
-    return Result([line], {"undone": last.command}, "Undo it?", undoable=False)
+    return Result(
+        [f"Undid `{last.command}`.", *_effects(config, after)],
+        {"undone": last.command},
+        "Undo it?",
+        undoable=False,
+    )
 
 
 def _reachable(config: Configuration, steps: list[Step]) -> list[Step]:
@@ -93,6 +97,17 @@ def _mismatches(config: Configuration, after: Configuration, last: Journal) -> I
         name = plugin.marketplace
         if not config.records.has(plugin) and later.get(name) != then.get(name):
             yield f'the marketplace "{name}" of {plugin} has been removed or replaced'
+
+
+def _effects(config: Configuration, after: Configuration) -> list[str]:
+    if config.records.problem or after.records.problem:
+        return []
+    now, later = (
+        {f"{r.plugin} {r.version} ({r.scope})" for r in c.records.all()} for c in (config, after)
+    )
+    return [f"  - {gone}" for gone in sorted(now - later)] + [
+        f"  + {back}" for back in sorted(later - now)
+    ]
 
 
 def _sparing_loaded_folders(config: Configuration, steps: list[Step]) -> Iterator[Step]:
