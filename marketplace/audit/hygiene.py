@@ -62,7 +62,7 @@ def _name_faults(name: str, source: Source, catalog_name: str | None) -> Iterato
 
 
 def _transport_faults(subject: str, source: Source) -> Iterator[Fault]:
-    if source.url and source.has_secret:  # inline entries are judged one by one
+    if not source.is_inline and source.has_secret:  # inline entries are judged one by one
         message = f"{source} has a password or token in its URL or headers."
         yield Fault.of("secret-in-source", subject, message, _NO_SECRET)
     if source.address and source.address.scheme in ("http", "git"):
