@@ -38,7 +38,9 @@ LOOKALIKES = ("c1aude-plugins", "cl4ude-official")
 
 def cases(name):
     lines = (CHECKOUT / f"fixtures/cases/{name}.jsonl").read_text().splitlines()
-    return pytest.mark.parametrize("case", map(json.loads, lines), ids=range(1, len(lines) + 1))
+    return pytest.mark.parametrize(
+        "case", [json.loads(line) for line in lines], ids=range(1, len(lines) + 1)
+    )
 
 
 def placed(world, value):

@@ -15,7 +15,9 @@ def examples(page):
     return [example.splitlines() for example in re.split(r"(?m)^\$ ", "".join(blocks))[1:]]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if examples(page)], ids=lambda page: page.name
+)
 def test_examples(world, page):
     world.publish_tools()
     world.publish("acme/tools", plugin("lint", userConfig=OPTIONS))

@@ -141,7 +141,7 @@ class GitProgram:
         options = [word for setting in settings for word in ("-c", setting)]
         command = [self._program, *options, f"--git-dir={git_dir}", *words]
         for level in range(3):
-            trust = self._trust.get(route.url) or self._trust_at(level)
+            trust = self._trust[route.url] if route.url in self._trust else self._trust_at(level)
             try:
                 env = self._env | trust | extra
                 done = process.run(command, cwd=git_dir, timeout=network.time_limit(), env=env)

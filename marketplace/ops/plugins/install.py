@@ -52,18 +52,13 @@ def install(config: Configuration, session: Session, request: Request) -> Result
     for plugin in wanted:
         if record := resolver.record(plugin):
             config.records.put(record.replace(auto=None))
-        package, needed = packages[plugin], closure(graph, [plugin])[1:]
-        on = package.plugin.manifest.get("defaultEnabled") is not False
-        settings.set_enabled(
-            plugin,
-            on or bool(dependents(graph, plugin)) or is_on(settings.enabled.get(str(plugin))),
-        )
-        result = _describe(
-            config, package, scope, plugin in fresh, [p for p in needed if p in added]
-        )
-        results.append(
-            result | configure.apply_on_install(config, plugin, package.plugin, request.options)
-        )
+        package = packages[plugin]
+        starts_off = package.plugin.manifest.get("defaultEnabled") is False
+        stays_off = starts_off and not is_on(settings.enabled.get(str(plugin)))
+        settings.set_enabled(plugin, not stays_off or bool(dependents(graph, plugin)))
+        brought = [needed for needed in closure(graph, [plugin]) if needed in added]
+        options = configure.apply_on_install(config, plugin, package.plugin, request.options)
+        results.append(_describe(config, package, scope, plugin in fresh, brought) | options)
     if request.marketplace_scope:
         for name in {plugin.marketplace for plugin in packages}:
             declare(config, markets[name], config.settings(request.marketplace_scope))

@@ -45,9 +45,11 @@ def _is_hopeless(places: Places) -> bool:
 
 
 def _survey(places: Places, everything: bool) -> list[JsonObject]:
+    # Listed first: Claude Code enables a plugin before it makes its folder, and records it after.
+    folders = list(places.cache.glob("*/*/*"))
     config = Configuration(places)
     groups = {
-        "version": _old_versions(config),
+        "version": _old_versions(config, folders),
         "store": _unused_store(config),
         "leftover": _leftovers(places),
         "history": _history(places, everything),
@@ -59,7 +61,7 @@ def _survey(places: Places, everything: bool) -> list[JsonObject]:
     ]
 
 
-def _old_versions(config: Configuration) -> Iterator[Path]:
+def _old_versions(config: Configuration, folders: list[Path]) -> Iterator[Path]:
     records, places = config.records.all(), config.places
     recorded = {config.records.folder(record) for record in records}
     recorded |= {Path(str(record.fields.get("installPath"))) for record in records}
@@ -67,7 +69,7 @@ def _old_versions(config: Configuration) -> Iterator[Path]:
     unrecorded = {
         places.versions(p) for p in config.mentioned_plugins() if not config.records.of(p)
     }
-    for folder in places.cache.glob("*/*/*"):
+    for folder in folders:
         if _is_unfinished(folder.parent.parent) or folder in recorded or not folder.is_dir():
             continue
         spared = folder.parent in unrecorded and not (folder / ".orphaned_at").exists()
