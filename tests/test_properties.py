@@ -53,7 +53,7 @@ def test_an_edit_changes_one_key_and_restoring_it_returns_every_byte(body, space
         parent, path = expected, path[:1]
     editor, siblings = JsonEditor(text), [key for key in parent if key != path[-1]]
     edited = [*path[:-1], "copy"] if edit == "copy" and path[-1] in parent else path
-    snapshot = editor.snapshot(edited)
+    snapshot = editor.excerpt(edited)
 
     if edited is not path:
         editor.copy(path, "copy")

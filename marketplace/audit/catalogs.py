@@ -15,9 +15,9 @@ from marketplace.model.catalog import Catalog
 from marketplace.model.entries import PluginSource
 from marketplace.model.jsontext import as_text
 from marketplace.model.sources import Source
-from marketplace.state import files
 from marketplace.state.document import Document
 from marketplace.state.registry import head_commit
+from marketplace.system import files
 
 _ORIGIN = r'(?m)^\[remote "origin"\][^[]*?^[ \t]*url[ \t]*=[ \t]*(\S+)'
 _PIN_FIELDS = {"archive": "sha256", "npm": "version"}

@@ -15,10 +15,10 @@ from marketplace.model.jsontext import JsonObject, as_text
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.sources import Source
 from marketplace.model.text import MASK, plural
-from marketplace.state import files
 from marketplace.state.inventory import Component, components
 from marketplace.state.plugin import MANIFEST, Plugin
 from marketplace.state.receipts import Receipt, fingerprint_folder
+from marketplace.system import files
 
 _INSTRUCTIONS = ("skill", "command", "agent", "output-style")
 _CODE_FILES = ("hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json")

@@ -27,8 +27,8 @@ from marketplace.model.policy import (
     parse_entry,
 )
 from marketplace.model.sources import Source
-from marketplace.state import files
 from marketplace.state.settings import read_declaration
+from marketplace.system import files
 
 _Gap = tuple[str, str]  # a message and its fix
 

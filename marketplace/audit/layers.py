@@ -12,8 +12,8 @@ from marketplace.model.jsontext import as_text
 from marketplace.model.lockfile import Lock, PluginPin, parse_lock
 from marketplace.model.policy import ALIASES, ALLOWLIST, BLOCKLIST
 from marketplace.model.sources import FIELDS
-from marketplace.state import files
 from marketplace.state.settings import ENABLED, Declaration, Settings, is_on
+from marketplace.system import files
 
 _MANAGED_ONLY = (ALLOWLIST, ALIASES[ALLOWLIST], BLOCKLIST)
 _Declared = list[tuple[str, MarketplaceUse]]  # with each name as it is spelled in the file

@@ -20,7 +20,7 @@ def validate(flags: Flags, path: Path, strict: bool) -> int:
       mkt validate
       mkt validate plugins/lint --strict --json
     """
-    from marketplace.ops.validate import run
+    from marketplace.authoring.validate import run
 
     output.Invocation.is_check = True
     verdict = run.validate(path, strict=strict)
@@ -48,8 +48,8 @@ def tag(flags: Flags, path: Path, force: bool, message: str | None, push: bool, 
       mkt tag plugins/lint --dry-run
       mkt tag --push -m "Release %s"
     """
+    from marketplace.authoring import tag as op
     from marketplace.cli import running
-    from marketplace.ops import tag as op
 
     request = op.Request(path, force, message, push, remote, flags.dry_run)
     return running.report(flags, op.tag(request))

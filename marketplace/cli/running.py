@@ -13,7 +13,11 @@ from marketplace.cli.options import Flags
 from marketplace.cli.output import Invocation
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, dotted
-from marketplace.model.steps import (
+from marketplace.model.text import MASK, redact_json
+from marketplace.ops.change import RESTART, Outcome, Planner, change, preview
+from marketplace.state.configuration import Configuration
+from marketplace.state.places import Places
+from marketplace.transaction.steps import (
     CopyKey,
     DeleteKey,
     Move,
@@ -23,10 +27,6 @@ from marketplace.model.steps import (
     SetKey,
     Step,
 )
-from marketplace.model.text import MASK, redact_json
-from marketplace.ops.change import RESTART, Outcome, Planner, change, preview
-from marketplace.state.configuration import Configuration
-from marketplace.state.places import Places
 
 if TYPE_CHECKING:
     from marketplace.ops.session import Session

@@ -6,12 +6,12 @@ import re
 import sys
 from pathlib import Path
 
-from marketplace.fetch import process
 from marketplace.fetch.folders import Copy, looks_like_plugin
 from marketplace.model import jsontext
 from marketplace.model.entries import command_problem
 from marketplace.model.errors import MktError
 from marketplace.model.text import CREDENTIAL_NAME
+from marketplace.system import process
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 20_000

@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from marketplace.fetch import process
 from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
 from marketplace.fetch.workspace import Workspace, remove_tree, short_hash
 from marketplace.model.address import parse_address, split_login
 from marketplace.model.errors import MktError
 from marketplace.model.text import redact
+from marketplace.system import process
 
 R = TypeVar("R")
 

@@ -6,10 +6,11 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
-from marketplace.fetch import network, process
+from marketplace.fetch import network
 from marketplace.fetch.transport import GitError, Route, make_git_dir, peeled
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.errors import MktError
+from marketplace.system import process
 
 # Inside a git hook these name the user's own repository.
 _LOCAL_VARIABLES = (

@@ -3,12 +3,13 @@
 import re
 from pathlib import Path
 
-from marketplace.fetch import http, network, process
+from marketplace.fetch import http, network
 from marketplace.fetch.workspace import Workspace
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.text import redact
+from marketplace.system import process
 
 _QUIET = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
 _NPM_LOCKS = ("npm-shrinkwrap.json", "package-lock.json")

@@ -11,8 +11,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from marketplace.fetch import process
 from marketplace.model.errors import MktError, from_os_error
+from marketplace.system import process
 
 T = TypeVar("T")
 R = TypeVar("R")

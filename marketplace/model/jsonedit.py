@@ -13,7 +13,7 @@ _SPACE = re.compile(r"[ \t\r\n]*")
 _DECODER = json.JSONDecoder()
 
 
-class Snapshot(NamedTuple):
+class Excerpt(NamedTuple):
     """How one key stood in its container: enough to put it back byte for byte."""
 
     members: list[tuple[int, str, str, str]]  # position, head, value, tail; several if duplicated
@@ -117,27 +117,27 @@ class JsonEditor:
         if not parent.members:
             parent.closing = ""
 
-    def snapshot(self, path: KeyPath) -> Snapshot:
+    def excerpt(self, path: KeyPath) -> Excerpt:
         parent = self._parent(path)
         members = [
             (position, member.head, str(member.value), member.tail)
             for position, member in enumerate(parent.members)
             if member.key == path[-1]
         ]
-        return Snapshot(members, parent.closing)
+        return Excerpt(members, parent.closing)
 
-    def restore(self, path: KeyPath, snapshot: Snapshot) -> None:
+    def restore(self, path: KeyPath, excerpt: Excerpt) -> None:
         parent = self._parent(path)
         was_empty = not parent.members
         parent.drop(path[-1])
-        for position, head, value, tail in snapshot.members:
-            if 0 < len(parent.members) <= position and parent.closing.endswith(snapshot.closing):
+        for position, head, value, tail in excerpt.members:
+            if 0 < len(parent.members) <= position and parent.closing.endswith(excerpt.closing):
                 # Space that stood before a comma joined the closing when the comma went.
-                parent.members[-1].tail += parent.closing.removesuffix(snapshot.closing)
-                parent.closing = snapshot.closing
+                parent.members[-1].tail += parent.closing.removesuffix(excerpt.closing)
+                parent.closing = excerpt.closing
             parent.members.insert(position, _Member(path[-1], head, value, tail))
         if was_empty or not parent.members:
-            parent.closing = snapshot.closing
+            parent.closing = excerpt.closing
 
     def _append(self, parent: _Container, key: str | int) -> _Member:
         model = parent.members[-1] if parent.members else None

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.steps import SetKey, Step
-from marketplace.state import journal, locks, transaction
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
+from marketplace.transaction import execution, journal, locks
+from marketplace.transaction.steps import SetKey, Step
 
 RESTART = "Restart Claude Code to apply the changes."
 _ATTEMPTS = 30
@@ -50,10 +50,10 @@ def change(
     with ExitStack() as held:
         locked = False
         for attempt in range(_ATTEMPTS):
-            if not locked and (attempt or transaction.is_unsettled(places)):
+            if not locked and (attempt or execution.is_unsettled(places)):
                 held.enter_context(locks.run_lock(places, on_wait))
                 locked = True
-                notes += filter(None, [transaction.recover(places)])
+                notes += filter(None, [execution.recover(places)])
             config = Configuration(places)
             config.recovered = notes[0] if notes else None
             about = {"command": command, "sources": config.registry.labels()}
@@ -73,17 +73,17 @@ def change(
             if not locked:
                 held.enter_context(locks.run_lock(places, on_wait))
                 locked = True
-                if note := transaction.recover(places):
+                if note := execution.recover(places):
                     notes.append(note)
                     continue
             try:
                 with locks.claude_locks(places, steps):
                     if steps and not config.is_stale():
-                        transaction.apply(
+                        execution.apply(
                             places, steps, about, undoable=outcome.result.undoable and bool(shape)
                         )
                         return outcome
-            except transaction.Overtaken:
+            except execution.Overtaken:
                 continue
     raise MktError("conflict", "Another program keeps changing the same files. Try again.")
 

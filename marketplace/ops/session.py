@@ -13,7 +13,7 @@ from marketplace.model.policy import Policy
 from marketplace.state.places import Places
 
 _NEEDED_AFTER_A_FETCH = (
-    "marketplace.state.rehearsal",
+    "marketplace.transaction.rehearsal",
     "marketplace.model.schema",
     "marketplace.ops.resolving.staging",
     "marketplace.ops.resolving.releases",
@@ -65,7 +65,7 @@ class Session:
         )
 
     def staged_copy(self, original: Path) -> Path:
-        from marketplace.state import files
+        from marketplace.system import files
 
         copy = self.workspace.new_path()
         files.copy(original.resolve(), copy)

@@ -10,7 +10,14 @@ from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import Lock, parse_lock, render_lock
 from marketplace.model.policy import Policy
-from marketplace.model.steps import (
+from marketplace.state import managed
+from marketplace.state.document import Credentials, Document
+from marketplace.state.places import Places, checkout_root, local_settings_folder
+from marketplace.state.records import Records
+from marketplace.state.registry import Registration, Registry
+from marketplace.state.settings import Declaration, Settings, is_on, read_declaration
+from marketplace.system import files
+from marketplace.transaction.steps import (
     KeyStep,
     Move,
     Place,
@@ -19,12 +26,6 @@ from marketplace.model.steps import (
     Step,
     WriteFile,
 )
-from marketplace.state import files, managed
-from marketplace.state.document import Credentials, Document
-from marketplace.state.places import Places, checkout_root, local_settings_folder
-from marketplace.state.records import Records
-from marketplace.state.registry import Registration, Registry
-from marketplace.state.settings import Declaration, Settings, is_on, read_declaration
 
 
 class Configuration:

@@ -8,8 +8,8 @@ from typing import Any
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError, from_os_error
 from marketplace.model.jsontext import JsonObject, as_object, canonical, dotted
-from marketplace.model.steps import CopyKey, DeleteKey, KeyStep, SetKey
-from marketplace.state import files
+from marketplace.system import files
+from marketplace.transaction.steps import CopyKey, DeleteKey, KeyStep, SetKey
 
 _Key = tuple[str | int, ...]
 

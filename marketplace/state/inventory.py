@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
-from marketplace.state import files
 from marketplace.state.plugin import Plugin
+from marketplace.system import files
 
 _FRONT_MATTER = r"(?s)\A\ufeff?---[ \t]*\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)"
 _HOOKS_FIELD = r"(?m)^[\"']?hooks[\"']? *:.*\n(?:(?:[ \t#].*)?\r?\n)*"

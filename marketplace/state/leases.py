@@ -4,7 +4,7 @@ import os
 import sys
 from pathlib import Path
 
-from marketplace.state import files
+from marketplace.system import files
 
 
 def is_in_use(folder: Path) -> bool:

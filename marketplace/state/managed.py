@@ -7,7 +7,7 @@ from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.policy import Policy
-from marketplace.state import files
+from marketplace.system import files
 
 _CODE = "managed_settings_unreadable"
 _FOLDERS = {

@@ -11,7 +11,7 @@ from marketplace.model.entries import COMPONENT_FIELDS, Dependency, dependencies
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
-from marketplace.state import files
+from marketplace.system import files
 
 MANIFEST = ".claude-plugin/plugin.json"
 _ENTRY_WINS = (

@@ -9,9 +9,9 @@ from marketplace.model import clock
 from marketplace.model.content import MARKERS, Files, content_hash, fingerprint
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text
-from marketplace.state import files
 from marketplace.state.places import Places
 from marketplace.state.records import Record
+from marketplace.system import files
 
 VERSION = 1
 

@@ -11,9 +11,9 @@ from marketplace.model.catalog import Catalog, inline_catalog
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.model.sources import CATALOG_PATH, Source
-from marketplace.state import files
 from marketplace.state.document import Document
 from marketplace.state.places import Places
+from marketplace.system import files
 
 
 class Registration(NamedTuple):

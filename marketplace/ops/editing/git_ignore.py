@@ -3,10 +3,9 @@
 import os
 from pathlib import Path
 
-from marketplace.fetch import process
-from marketplace.model.steps import WriteFile
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
+from marketplace.system import files, process
+from marketplace.transaction.steps import WriteFile
 
 _RULE = "**/.claude/settings.local.json"
 

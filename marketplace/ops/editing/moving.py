@@ -12,12 +12,12 @@ from marketplace.model.lockfile import Lock
 from marketplace.ops.editing.placing import require_own_folder
 from marketplace.ops.editing.removing import note_keychain, retire_folder
 from marketplace.ops.session import Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.document import Document
 from marketplace.state.leases import is_in_use
 from marketplace.state.records import Record
 from marketplace.state.settings import ENABLED, OPTIONS, Settings
+from marketplace.system import files
 
 
 def move_plugin(

@@ -9,15 +9,15 @@ from marketplace.model import clock
 from marketplace.model.entries import entry_declarations
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId, folder_name
-from marketplace.model.steps import WriteFile
 from marketplace.model.text import plural
 from marketplace.ops.editing.removing import retire_folder
 from marketplace.ops.resolving.package import Package, command_text
 from marketplace.ops.session import Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.receipts import fingerprint_folder, read_receipt, render_receipt
 from marketplace.state.records import Record
+from marketplace.system import files
+from marketplace.transaction.steps import WriteFile
 
 
 def put(config: Configuration, session: Session, package: Package, slot: Record) -> None:

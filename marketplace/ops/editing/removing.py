@@ -6,10 +6,10 @@ from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock
-from marketplace.model.steps import WriteFile
 from marketplace.state.configuration import Configuration
 from marketplace.state.records import Record
 from marketplace.state.settings import ENABLED, OPTIONS, Settings
+from marketplace.transaction.steps import WriteFile
 
 
 def require_optional(config: Configuration, plugin: PluginId) -> None:

@@ -19,10 +19,10 @@ from marketplace.ops.lookup.mentions import ids_in, settings_about
 from marketplace.ops.resolving.market import Market, fetch_market, read_market, require_same_owner
 from marketplace.ops.resolving.markets import Markets
 from marketplace.ops.session import Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.registry import Registration, head_commit
 from marketplace.state.settings import OPTIONS, Settings
+from marketplace.system import files
 
 
 def renamed_market(

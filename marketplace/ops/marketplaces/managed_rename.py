@@ -6,12 +6,12 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import as_list, dotted
 from marketplace.model.policy import ALLOWLIST, key_in_effect
-from marketplace.model.steps import CopyKey, SetKey
 from marketplace.ops.editing import moving
 from marketplace.ops.editing.renaming import rename_declarations
 from marketplace.ops.lookup.mentions import ids_in
 from marketplace.state.configuration import Configuration
 from marketplace.state.settings import OPTIONS, Settings
+from marketplace.transaction.steps import CopyKey, SetKey
 
 
 def require_unmanaged(config: Configuration, old: str, new: str) -> None:

@@ -12,12 +12,12 @@ from marketplace.model.sources import Source
 from marketplace.model.text import human_size
 from marketplace.ops.lookup.health import Standing, offered, refusal, standing, suggest_migration
 from marketplace.ops.lookup.selection import not_installed, pick
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.plugin import MANIFEST, Plugin
 from marketplace.state.records import Record
 from marketplace.state.registry import Registration, head_commit
 from marketplace.state.settings import enabled_plugins, is_on
+from marketplace.system import files
 
 _Problem = tuple[str, JsonObject]
 

@@ -16,10 +16,10 @@ from marketplace.ops.resolving.market import Market, fetch_market
 from marketplace.ops.resolving.markets import Markets
 from marketplace.ops.resolving.package import Package
 from marketplace.ops.session import Seed, Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
 from marketplace.state.receipts import fingerprint_folder, render_receipt
+from marketplace.system import files
 
 _INDEX = "mkt-seed.lock"
 

@@ -9,7 +9,6 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import SCOPES, PluginId
 from marketplace.model.names import OFFICIAL
 from marketplace.model.sources import CATALOG_PATH, Source
-from marketplace.model.steps import WriteFile
 from marketplace.ops.editing import placing
 from marketplace.ops.editing.removing import remove_key, remove_record
 from marketplace.ops.lookup.health import hiding_declaration, refusal, standing
@@ -19,11 +18,12 @@ from marketplace.ops.repair.rebuild import rebuild_records, rebuild_registry
 from marketplace.ops.resolving.market import fetch_market
 from marketplace.ops.resolving.markets import Markets, Refresh
 from marketplace.ops.resolving.restore import as_installed
-from marketplace.state import journal
 from marketplace.state.configuration import Configuration
 from marketplace.state.records import FIELD_TYPES, Record
 from marketplace.state.registry import Registration, head_commit
 from marketplace.state.settings import Settings
+from marketplace.transaction import journal
+from marketplace.transaction.steps import WriteFile
 
 _ADD_IT = "Run `mkt marketplace add`, or `mkt uninstall`."
 _USE_HELPER = "A git credential helper can hold it instead."

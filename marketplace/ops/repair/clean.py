@@ -9,12 +9,13 @@ from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import human_size, plural
 from marketplace.ops.change import Result
-from marketplace.state import files, journal, locks, transaction
 from marketplace.state.configuration import Configuration
 from marketplace.state.leases import is_in_use, is_running
 from marketplace.state.places import Places
 from marketplace.state.receipts import read_receipt
 from marketplace.state.registry import head_commit
+from marketplace.system import files
+from marketplace.transaction import execution, journal, locks
 
 _ABANDONED_SECONDS = 3600
 
@@ -27,7 +28,7 @@ def clean(
     with locks.run_lock(places, on_wait):
         if everything and _is_hopeless(places):
             journal.pending_path(places).unlink()
-        transaction.recover(places)
+        execution.recover(places)
         found = _survey(places, everything)
         for item in found:
             _delete(places, Path(item["path"]))
@@ -113,7 +114,7 @@ def _history(places: Places, everything: bool) -> Iterator[Path]:
     kept = {c.id for c in changes if not (everything or c.is_expired or c.is_undone)}
     for secrets in files.children(places.config / ".mkt-secrets"):
         stamp = secrets.name.partition("-")[0]
-        expired = stamp.isdecimal() and journal.Change(places, secrets.name).is_expired
+        expired = stamp.isdecimal() and journal.HistoryItem(places, secrets.name).is_expired
         if secrets.name not in kept and (
             everything or expired or secrets.name in {c.id for c in changes}
         ):
@@ -140,7 +141,7 @@ def _delete(places: Places, path: Path) -> None:
     path.unlink(missing_ok=True)
     if places.cache in path.parents:
         places.receipt(path).unlink(missing_ok=True)
-        transaction.prune_empty(places, path.parent)
+        execution.prune_empty(places, path.parent)
 
 
 def _report(found: list[JsonObject], dry_run: bool) -> Result:

@@ -5,14 +5,14 @@ from pathlib import Path
 from marketplace.model import clock, jsontext
 from marketplace.model.ids import PluginId, version_folder
 from marketplace.model.jsontext import JsonObject, as_object
-from marketplace.model.steps import WriteFile
 from marketplace.ops.lookup.mentions import known_source
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.document import Document
 from marketplace.state.plugin import MANIFEST
 from marketplace.state.records import Record
 from marketplace.state.settings import Settings
+from marketplace.system import files
+from marketplace.transaction.steps import WriteFile
 
 
 def rebuild_records(config: Configuration) -> None:

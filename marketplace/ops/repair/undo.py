@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.steps import Move, Step, WriteFile
 from marketplace.ops.change import Result
 from marketplace.ops.editing.removing import require_optional
-from marketplace.state import journal
 from marketplace.state.configuration import Configuration
-from marketplace.state.journal import Change, Journal
 from marketplace.state.leases import is_in_use
 from marketplace.state.places import Places
-from marketplace.state.rehearsal import Rehearsal
+from marketplace.transaction import journal
+from marketplace.transaction.journal import HistoryItem, Journal
+from marketplace.transaction.rehearsal import Rehearsal
+from marketplace.transaction.steps import Move, Step, WriteFile
 
 
 def history(places: Places) -> list[JsonObject]:
@@ -33,7 +33,7 @@ def undo(config: Configuration) -> Result:
     last = entries[0]
     config.text(last.change.journal)  # so that two undos at once cannot both take it
     steps = _reachable(config, last.inverse())
-    rehearsal = Rehearsal(Change.new(places), steps)
+    rehearsal = Rehearsal(HistoryItem.new(places), steps)
     after = _state_after(places, rehearsal)
     if problems := rehearsal.conflicts or list(_mismatches(config, after, last)):
         message = f"Cannot undo `{last.command}`: {'; '.join(problems)} since."

@@ -17,10 +17,10 @@ from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.policy import Policy
 from marketplace.model.sources import CATALOG_PATH, Source
 from marketplace.ops.session import Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import absolute
 from marketplace.state.registry import Registry, head_commit, local_root, read_catalog
+from marketplace.system import files
 
 
 class Market(NamedTuple):

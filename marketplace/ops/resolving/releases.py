@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from marketplace.fetch import process
 from marketplace.model.errors import MktError
 from marketplace.ops.resolving.package import Listed, Package, Ranges, Revision, describe_ranges
 from marketplace.ops.session import Session
 from marketplace.state.configuration import Configuration
+from marketplace.system import process
 
 _MAX_TAGS_TRIED = 20
 

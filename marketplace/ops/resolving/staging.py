@@ -19,11 +19,11 @@ from marketplace.model.sources import CATALOG_PATH
 from marketplace.ops.resolving.market import request_headers
 from marketplace.ops.resolving.package import Listed, Package, Revision, command_text
 from marketplace.ops.session import Session
-from marketplace.state import files
 from marketplace.state.configuration import Configuration
 from marketplace.state.plugin import Plugin
 from marketplace.state.receipts import fingerprint_folder
 from marketplace.state.registry import is_untouched
+from marketplace.system import files
 
 
 class _Staged(NamedTuple):

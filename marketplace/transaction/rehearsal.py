@@ -9,9 +9,12 @@ from typing import Any
 
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
-from marketplace.model.jsonedit import JsonEditor, Snapshot
+from marketplace.model.jsonedit import Excerpt, JsonEditor
 from marketplace.model.jsontext import KeyPath, dotted
-from marketplace.model.steps import (
+from marketplace.state.records import Records
+from marketplace.system import files
+from marketplace.transaction.journal import HistoryItem
+from marketplace.transaction.steps import (
     CopyKey,
     DeleteKey,
     KeyStep,
@@ -23,16 +26,13 @@ from marketplace.model.steps import (
     Step,
     WriteFile,
 )
-from marketplace.state import files
-from marketplace.state.journal import Change
-from marketplace.state.records import Records
 
 # Claude Code rewrites these on its own, so a new value is not somebody's edit.
 _VOLATILE = ("lastUpdated", "entryDeclarations")
 
 
 class Rehearsal:
-    def __init__(self, change: Change, steps: Sequence[Step]) -> None:
+    def __init__(self, change: HistoryItem, steps: Sequence[Step]) -> None:
         self.arrivals: list[Move] = []  # from staging into the change's folder, before all else
         self.operations: list[WriteFile | Move] = []
         self.inverse: list[Step] = []
@@ -127,7 +127,7 @@ class Rehearsal:
             return
         if len(key) > 1 and not editor.holds_container(key[:-1]):
             self._edit_key(editor, SetKey(step.file, key[:-1], {}))
-        snapshot = editor.snapshot(key)
+        excerpt = editor.excerpt(key)
         match step:
             case SetKey():
                 editor.set(key, step.value)
@@ -136,8 +136,8 @@ class Rehearsal:
             case DeleteKey():
                 editor.delete(key)
             case RestoreKey():
-                editor.restore(key, Snapshot(step.members, step.closing))
-        self.inverse.append(RestoreKey(step.file, key, editor.get(key), *snapshot))
+                editor.restore(key, Excerpt(step.members, step.closing))
+        self.inverse.append(RestoreKey(step.file, key, editor.get(key), *excerpt))
 
     def _applies(self, editor: JsonEditor, step: RestoreKey) -> bool:
         current = _meaning(step.key, editor.get(step.key))

@@ -10,7 +10,7 @@ from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.jsontext import JsonObject, dotted
 from marketplace.model.shapes import Fault
 from marketplace.model.text import plural
-from marketplace.state import files
+from marketplace.system import files
 
 
 class Finding(NamedTuple):

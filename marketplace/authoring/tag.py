@@ -4,16 +4,15 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from marketplace.fetch import process
+from marketplace.authoring.validate.catalog import listed_entries
+from marketplace.authoring.validate.run import validate
 from marketplace.model import ranges
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text, present
 from marketplace.model.sources import CATALOG_PATH
 from marketplace.ops.change import Outcome, Result
-from marketplace.ops.validate.catalog import listed_entries
-from marketplace.ops.validate.run import validate
-from marketplace.state import files
 from marketplace.state.plugin import MANIFEST, Plugin
+from marketplace.system import files, process
 
 _TIMEOUT = 120
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from marketplace.authoring.validate import hooks, paths, servers
+from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
-from marketplace.ops.validate import hooks, paths, servers
-from marketplace.ops.validate.report import Report
 
 OBJECT_FIELDS = ("experimental", "metadata", "engines")
 _MANIFEST = shapes.record(schema.MANIFEST_FIELDS, "name")
@@ -75,7 +75,7 @@ def check_manifest(report: Report, root: Path, listing: Listing = _UNLISTED) -> 
 
 
 def check_contents(root: Path, manifest: JsonObject) -> Iterator[Report]:
-    from marketplace.ops.validate import instructions
+    from marketplace.authoring.validate import instructions
 
     for name in ("CLAUDE.md", "CLAUDE.local.md"):
         if os.path.isfile(root / name) and not os.path.islink(root / name):

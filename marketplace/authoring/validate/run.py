@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
+from marketplace.authoring.validate import plugin
+from marketplace.authoring.validate.report import Report, Verdict
 from marketplace.model.jsontext import as_object
 from marketplace.model.sources import CATALOG_PATH
-from marketplace.ops.validate import plugin
-from marketplace.ops.validate.report import Report, Verdict
 from marketplace.state.plugin import MANIFEST
 
 _Reports = tuple[Report | None, list[Report]]
@@ -38,7 +38,7 @@ def _file(file: Path) -> _Reports:
 
 
 def _catalog(file: Path) -> tuple[Report, list[Report]]:
-    from marketplace.ops.validate import catalog
+    from marketplace.authoring.validate import catalog
 
     report = Report(file, "marketplace")
     return report, catalog.check(report, _root(file))
@@ -51,7 +51,7 @@ def _plugin(file: Path) -> tuple[Report, list[Report]]:
 
 
 def _components(folder: Path) -> _Reports:
-    from marketplace.ops.validate.instructions import FOLDERS, check_folder
+    from marketplace.authoring.validate.instructions import FOLDERS, check_folder
 
     places = [parent / name for parent in (folder, folder / ".claude") for name in FOLDERS]
     places = [folder.resolve()] if folder.resolve().name in FOLDERS else places

@@ -4,14 +4,14 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from marketplace.authoring.validate.paths import climbs
+from marketplace.authoring.validate.report import Report
 from marketplace.model import entries, schema, shapes
 from marketplace.model.entries import ROUTING_HEADER
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.model.schema import TEXT
 from marketplace.model.shapes import STRING, Fault, matching, record, where
-from marketplace.ops.validate.paths import climbs
-from marketplace.ops.validate.report import Report
 
 _GIT = {"ref": STRING, "sha": matching("[0-9a-f]{40}", "must be 40 lower-case hex digits")}
 

@@ -9,8 +9,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from marketplace.model.errors import MktError
-from marketplace.model.steps import Step
 from marketplace.state.places import Places
+from marketplace.transaction.steps import Step
 
 _PATIENCE_SECONDS = 300
 _STALE_SECONDS = 12

@@ -8,14 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from marketplace.authoring.validate import hooks, paths, plugin, sources
+from marketplace.authoring.validate.report import Report
 from marketplace.model import names, schema, shapes
 from marketplace.model.catalog import catalog_problems
 from marketplace.model.entries import COMPONENT_FIELDS
 from marketplace.model.ids import NAME
 from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.model.sources import Source
-from marketplace.ops.validate import hooks, paths, plugin, sources
-from marketplace.ops.validate.report import Report
 from marketplace.state.plugin import MANIFEST
 
 _FIELDS = (

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from marketplace.authoring.validate.report import Report
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
-from marketplace.ops.validate.report import Report
 
 # Claude Code reports a lone path in these as the first of an array.
 _ALWAYS_INDEXED = ("commands", "agents", "skills", "hooks", "workflows")

@@ -15,21 +15,21 @@ from typing import Any, NamedTuple
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.steps import Move, RestoreKey, Step, WriteFile
 from marketplace.model.text import redact
-from marketplace.state import files
 from marketplace.state.places import Places
+from marketplace.system import files
+from marketplace.transaction.steps import Move, RestoreKey, Step, WriteFile
 
 VERSION = 1
 _KINDS: dict[str, Any] = {"restore": RestoreKey, "write": WriteFile, "move": Move}
 
 
-class Change(NamedTuple):
+class HistoryItem(NamedTuple):
     places: Places
     id: str  # starts with the time in nanoseconds, so ids sort by age
 
     @classmethod
-    def new(cls, places: Places) -> "Change":
+    def new(cls, places: Places) -> "HistoryItem":
         # A clock that was set back must not reorder the history.
         latest = max((change.nanoseconds for change in history(places)), default=0)
         return cls(places, f"{max(time.time_ns(), latest + 1)}-{os.getpid()}")
@@ -68,7 +68,7 @@ class Change(NamedTuple):
 
 
 class Journal(NamedTuple):
-    change: Change
+    change: HistoryItem
     header: JsonObject
 
     @property
@@ -110,7 +110,7 @@ def pending_path(places: Places) -> Path:
     return places.own / "pending.json"
 
 
-def begin(change: Change, about: JsonObject, inverse: list[Step]) -> None:
+def begin(change: HistoryItem, about: JsonObject, inverse: list[Step]) -> None:
     places, kinds = change.places, {kind: name for name, kind in _KINDS.items()}
     body = {"steps": [{"kind": kinds[type(step)], **step._asdict()} for step in inverse]}
     header = {
@@ -130,7 +130,7 @@ def begin(change: Change, about: JsonObject, inverse: list[Step]) -> None:
     files.write_text(pending_path(places), json.dumps(header | body, default=str), private=True)
 
 
-def commit(change: Change, *, undoable: bool) -> None:
+def commit(change: HistoryItem, *, undoable: bool) -> None:
     if undoable:
         files.move(pending_path(change.places), change.journal)
     else:
@@ -142,14 +142,16 @@ def pending(places: Places) -> Journal | None:
     if not pending_path(places).exists():
         return None
     header = _read(pending_path(places))
-    return Journal(Change(places, header["id"]), header)
+    return Journal(HistoryItem(places, header["id"]), header)
 
 
-def history(places: Places) -> list[Change]:
+def history(places: Places) -> list[HistoryItem]:
     """Newest first, including folders that only hold data which a rollback could not return."""
     folder = places.own / "history"
     names = os.listdir(folder) if folder.is_dir() else []
-    return [Change(places, n) for n in sorted(names, reverse=True) if n.partition("-")[0].isdigit()]
+    return [
+        HistoryItem(places, n) for n in sorted(names, reverse=True) if n.partition("-")[0].isdigit()
+    ]
 
 
 def undoable(places: Places) -> list[Journal]:

@@ -8,10 +8,11 @@ from pathlib import Path
 from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError, from_os_error
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.steps import Move, Step, WriteFile
-from marketplace.state import files, journal, locks
-from marketplace.state.journal import Change, Journal
 from marketplace.state.places import Places
+from marketplace.system import files
+from marketplace.transaction import journal, locks
+from marketplace.transaction.journal import HistoryItem, Journal
+from marketplace.transaction.steps import Move, Step, WriteFile
 
 
 class Overtaken(Exception):
@@ -20,9 +21,9 @@ class Overtaken(Exception):
 
 def apply(places: Places, steps: Sequence[Step], about: JsonObject, *, undoable: bool) -> None:
     """`about` goes into the journal, for `undo` to show and to check."""
-    from marketplace.state.rehearsal import Rehearsal
+    from marketplace.transaction.rehearsal import Rehearsal
 
-    change = Change.new(places)
+    change = HistoryItem.new(places)
     rehearsal = Rehearsal(change, steps)
     if rehearsal.conflicts:
         raise MktError("conflict", f"Nothing was changed: {'; '.join(rehearsal.conflicts)}.")
@@ -68,7 +69,7 @@ def recover(places: Places) -> str | None:
     return note
 
 
-def _abandon(change: Change, arrivals: list[Move]) -> None:
+def _abandon(change: HistoryItem, arrivals: list[Move]) -> None:
     try:
         intact = _roll_back(unfinished) if (unfinished := journal.pending(change.places)) else True
     except OSError as error:
@@ -84,7 +85,7 @@ def _abandon(change: Change, arrivals: list[Move]) -> None:
 
 def _roll_back(unfinished: Journal) -> bool:
     """Undo the steps that were reached. False if something set aside had to stay there."""
-    from marketplace.state.rehearsal import Rehearsal
+    from marketplace.transaction.rehearsal import Rehearsal
 
     places, inverse = unfinished.change.places, unfinished.inverse()
     for file in {step.file for step in inverse if not isinstance(step, Move)}:

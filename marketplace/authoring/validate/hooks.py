@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from marketplace.authoring.validate.paths import component_files
+from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
-from marketplace.ops.validate.paths import component_files
-from marketplace.ops.validate.report import Report
 
 _MODULES = shapes.where(schema.STRINGS, lambda paths: len(paths) < 2, "can name only one module")
 _FILE = shapes.record({"description": shapes.STRING, "hooks": shapes.OBJECT, "modules": _MODULES})

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
+from marketplace.authoring.validate import front_matter
+from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.errors import MktError
-from marketplace.ops.validate import front_matter
-from marketplace.ops.validate.report import Report
-from marketplace.state import files
+from marketplace.system import files
 
 FOLDERS = ("skills", "agents", "commands")
 _AGENT_FIELDS = {

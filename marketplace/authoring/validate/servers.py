@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from marketplace.authoring.validate.paths import component_files
+from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.address import parse_address
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
-from marketplace.ops.validate.paths import component_files
-from marketplace.ops.validate.report import Report
 
 _SERVER = shapes.tagged("type", schema.MCP_TYPES, "stdio")
 _LOOPBACK = r"(.+\.)?localhost|127(\.\d+){3}|::1"

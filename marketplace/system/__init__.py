@@ -1,0 +1,1 @@
+"""Files and processes, for every layer above."""
