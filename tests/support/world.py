@@ -12,6 +12,7 @@ from typing import NamedTuple
 import pytest
 
 from tests.support.host import AUTHORITY, Host
+from tests.support.judge import Model, Start
 
 CHECKOUT = Path(__file__).parents[2]
 MKT = Path(sys.executable).with_name("mkt")
@@ -228,6 +229,14 @@ class World:
         assert not [row for row in rows if row.get("errors")], rows
         assert "plugin-declarations-held" not in str(rows)
         return {row["id"]: row["version"] for row in rows if row["enabled"]}
+
+    def start_claude(self, cwd=None, prompt="hi", env=None):
+        """What a real start of Claude Code loads. It may write, so ask mkt first."""
+        skip_without("`claude` on PATH", shutil.which("claude"))
+        command = "claude", "--print", prompt, "--output-format", "stream-json", "--verbose"
+        with Model() as model:
+            ran = self.run(*command, cwd=cwd, env=model.env | (env or {}))
+        return Start.read(ran.out, model.requests)
 
     def git(self, *words, cwd=None):
         done = subprocess.run(
