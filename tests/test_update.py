@@ -1,9 +1,11 @@
 """`outdated`, `update`, `details` and `search`."""
 
+import shutil
+
 import pytest
 
 from tests.support.stories import install_lint, lint_and_format, stop_hook
-from tests.support.world import Script, catalog, github, plugin, tree, write
+from tests.support.world import Script, catalog, github, plugin, skip_without, tree, write
 
 HOOK = {
     "hooks": {
@@ -260,6 +262,7 @@ def test_a_broken_release_in_the_marketplaces_copy_leaves_the_plugin_loading(wor
 
 
 def test_a_release_for_a_newer_claude_code_leaves_the_installed_one_as_it_is(world):
+    skip_without("`claude` on PATH", shutil.which("claude"))
     install_lint(world)
     world.publish(
         "acme/tools",
