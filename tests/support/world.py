@@ -16,6 +16,7 @@ from tests.support.judge import Model, Start
 
 CHECKOUT = Path(__file__).parents[2]
 MKT = Path(sys.executable).with_name("mkt")
+COVERAGE = "COVERAGE_PROCESS_CONFIG"  # set by `--cov`; a Python that inherits it is measured
 SYSTEM_POLICY = Path("/etc/claude-code")
 UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 _MOUNT_POLICY = (
@@ -171,6 +172,8 @@ class World:
             **dict.fromkeys(("GIT_AUTHOR_NAME", "GIT_COMMITTER_NAME"), "test"),
             **dict.fromkeys(("GIT_AUTHOR_EMAIL", "GIT_COMMITTER_EMAIL"), "test@example.com"),
         }
+        if COVERAGE in os.environ:
+            self.env[COVERAGE] = os.environ[COVERAGE]
 
     def another(self, name="another"):
         """A second machine that sees the same host."""
