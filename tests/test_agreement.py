@@ -23,6 +23,7 @@ class Account(NamedTuple):
     faulty: bool = False  # something is wrong with the plugin
     damaged: str | None = None  # something is wrong with this file, an attribute of the world
     plugin: str = "p@m"
+    untidy: bool = False  # it works, and only `doctor` has something to mend
 
 
 def loads(folder=CACHED, version="1.0.0", **rest):
@@ -92,7 +93,7 @@ STATES = {
     "no record": (FAILS, PROJECT, s.records(dict.clear)),
     "recorded elsewhere": (loads("elsewhere"), USER, s.recorded_at("elsewhere", move=True)),
     "recorded where nothing is": (FAILS, USER, s.recorded_at("elsewhere")),
-    "moved home": (LOADS, USER, s.moved_home),
+    "moved home": (loads(untidy=True), USER, s.moved_home),
     "files gone": (FAILS, s.external, s.removed(CACHED)),
     "folder marketplace, no cache": (
         loads("folder/plugins/p"),
@@ -282,14 +283,19 @@ def expected_answers(world, account):
     assert len(folders) == bool(account.folder)
     versions = [account.version] if account.folder else []
     copy, faulty = {"folders": folders, "versions": versions}, account.faulty
+    mendable = faulty or account.untidy
     answers = {
         "list": copy | {"faulty": faulty, "status": 0},
         "details": copy | {"faulty": faulty, "status": 0},
-        "doctor": {"faulty": faulty, "passes": not faulty},
+        "doctor": {"faulty": mendable, "passes": not mendable},
         "verify": {"folders": folders, "faulty": faulty, "passes": not faulty},
         "audit": {"versions": versions, "faulty": faulty},
         "start": copy | {"marks": {f"MARK-{version}" for version in versions}},
     }
+    if folders and folders[0].name.startswith(f"{account.version}-"):
+        # A command's plugin is recorded under its manifest's version and a hash.
+        for name in ("list", "details", "audit"):
+            answers[name]["versions"] = [folders[0].name]
     if account.damaged:
         answers |= WITH_DAMAGE_TO[account.damaged]
         answers["doctor"] = {"passes": False}

@@ -303,7 +303,11 @@ def test_one_unknown_type_of_source_spoils_a_files_other_declarations(world):
 
     report = audit(world, ".", status=1)
 
-    assert found(report) == [("marketplace-undeclared", "tools"), ("settings-unreadable", "other")]
+    assert found(report) == [
+        ("marketplace-undeclared", "tools"),
+        ("settings-unreadable", "other"),
+        ("settings-unreadable", "tools"),
+    ]
 
 
 def test_a_folder_or_file_that_may_not_be_read_is_a_finding(world):

@@ -4,6 +4,12 @@ import json
 
 import pytest
 
+from marketplace.model import names
+from marketplace.model.errors import MktError
+from marketplace.model.policy import Policy
+from marketplace.model.sources import parse_source
+from marketplace.model.text import redact_json
+from marketplace.resolve.admission import typed_source
 from tests.support.world import CHECKOUT, Link, catalog, plugin, read, write
 
 MESSAGES = {
@@ -34,13 +40,13 @@ BETTER = {
     "..": {"source": "directory", "path": "{parent}"},
 }
 LOOKALIKES = ("c1aude-plugins", "cl4ude-official")
+SAMPLE_STEP = 25  # every row is put to the model, and one in this many to the command as well
 
 
-def cases(name):
+def cases(name, step=1):
     lines = (CHECKOUT / f"fixtures/cases/{name}.jsonl").read_text().splitlines()
-    return pytest.mark.parametrize(
-        "case", [json.loads(line) for line in lines], ids=range(1, len(lines) + 1)
-    )
+    rows = [pytest.param(json.loads(line), id=str(n)) for n, line in enumerate(lines, start=1)]
+    return pytest.mark.parametrize("case", rows[::step])
 
 
 def placed(world, value):
@@ -52,7 +58,8 @@ def placed(world, value):
 
 
 @pytest.fixture
-def folders(world):
+def folders(world, monkeypatch):
+    monkeypatch.chdir(world.project)
     inside = (".", "..", "../sib", "../home", "../home/m", "m", "m2", "m/sub", "acme/local")
     for folder in (*inside, "with space", "d.json", "r.git", "m#v1"):
         write(world.project / folder, catalog("m"))
@@ -60,24 +67,62 @@ def folders(world):
     write(world.project, {"link": Link("m"), "empty/.keep": "", "cat.json": text, "cat.txt": text})
 
 
-@cases("sources")
-def test_typed_source(world, folders, case):
-    expected = BETTER.get(case["typed"], case.get("source"))
+def expected_source(world, case):
     if case["typed"].startswith(("ssh://", "git+ssh://", "file://")):
         url, _, ref = case["typed"].partition("#")
-        expected = {"source": "git", "url": url} | ({"ref": ref} if ref else {})
+        return placed(world, {"source": "git", "url": url} | ({"ref": ref} if ref else {}))
+    return placed(world, BETTER.get(case["typed"], case.get("source")))
+
+
+def expected_reason(case):
+    return "lookalike" if case["name"] in LOOKALIKES else case["reason"]
+
+
+def is_allowed(case):
+    """Claude Code mangles this browser link past its own blocklist. mkt sees the repository."""
+    return case["allowed"] and case.get("typed") != "https://github.com/acme/tools/tree/dev"
+
+
+@cases("sources")
+def test_typed_source(world, folders, case):
+    typed = placed(world, case["typed"])
+    if expected := expected_source(world, case):
+        assert redact_json(typed_source(typed).to_json()) == expected
+    else:
+        with pytest.raises(MktError, match=MESSAGES[case["error"]]):
+            typed_source(typed)
+
+
+@cases("names")
+def test_marketplace_name(case):
+    refusal = names.refusal(case["name"], parse_source({"path": "m"} | case["source"]))
+
+    assert (refusal.reason if refusal else None) == expected_reason(case)
+
+
+@cases("policy")
+def test_policy(world, folders, case):
+    case = placed(world, case)
+    source = typed_source(case["typed"]) if "typed" in case else parse_source(case["source"])
+
+    assert (Policy([case["managed"]]).refusal(source) is None) == is_allowed(case)
+
+
+@cases("sources", SAMPLE_STEP)
+def test_typed_source_through_the_command(world, folders, case):
+    expected = expected_source(world, case)
 
     result = world.json(
         "policy", "check", placed(world, case["typed"]), status=0 if expected else 1
     )
 
-    assert result.get("source") == placed(world, expected)
+    assert result.get("source") == expected
     assert expected or MESSAGES[case["error"]] in result["message"]
 
 
-@cases("names")
-def test_marketplace_name(world, case):
-    reason = "lookalike" if case["name"] in LOOKALIKES else case["reason"]
+@cases("names", SAMPLE_STEP)
+def test_marketplace_name_through_the_command(world, case):
+    reason = expected_reason(case)
     status = 1 if reason else 0
     if case["source"]["source"] == "directory":
         write(world.project / "m", catalog(case["name"]))
@@ -89,11 +134,9 @@ def test_marketplace_name(world, case):
     assert result.get("reason") == reason
 
 
-@cases("policy")
-def test_policy(world, folders, case):
+@cases("policy", SAMPLE_STEP)
+def test_policy_through_the_command(world, folders, case):
     case = placed(world, case)
-    # Claude Code mangles this browser link past its own blocklist. mkt sees the repository.
-    allowed = case["allowed"] and case.get("typed") != "https://github.com/acme/tools/tree/dev"
     write(world.root, {"policy.json": json.dumps(case["managed"])})
     source = case.get("typed") or json.dumps(case["source"])
 
@@ -101,8 +144,8 @@ def test_policy(world, folders, case):
         "policy", "check", source, "--policy", world.root / "policy.json", status=None
     )
 
-    assert result["allowed"] == allowed
-    assert allowed or result["failureCode"] == "source_blocked_by_policy"
+    assert result["allowed"] == is_allowed(case)
+    assert result["allowed"] or result["failureCode"] == "source_blocked_by_policy"
 
 
 def test_real_catalogs_get_claude_codes_verdict(world, corpus):

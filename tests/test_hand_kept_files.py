@@ -135,7 +135,7 @@ def test_a_damaged_state_file_is_never_shown_as_empty_or_overwritten(world, name
         assert "mkt doctor --fix" in world.refused(*words)["message"]
 
 
-def test_one_bad_entry_affects_only_itself_and_can_be_removed(world):
+def test_one_bad_entry_stops_no_command_and_can_be_removed(world):
     world.mkt("install", "lint")
     records = read(world.records)
     records["plugins"]["odd@bad"] = [{"scope": "user", "installPath": None}]
@@ -148,7 +148,8 @@ def test_one_bad_entry_affects_only_itself_and_can_be_removed(world):
     )
 
     world.mkt("install", "format")
-    assert [bool(row.get("errors")) for row in world.json("list")] == [False, False, True]
+    # Claude Code reads no record while one is damaged.
+    assert [row["loads"] for row in world.json("list")] == [False, False, False]
     for name in ("bad", "../x"):
         world.mkt("marketplace", "remove", name)
 

@@ -11,7 +11,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, 
 
 from marketplace.model.errors import MktError
 from marketplace.model.jsonedit import JsonEditor
-from marketplace.model.sources import Source
+from marketplace.model.sources import Local, parse_source, place, storable
+from marketplace.model.text import redact_json
 from marketplace.model.typed import parse_typed
 from tests.support.stories import timeless
 from tests.support.world import World, catalog, plugin, read
@@ -106,14 +107,14 @@ PIECES = [
 @example("https://me:hunter2@github.com/a/a?#")
 def test_any_text_gives_a_clear_error_or_a_source_that_can_be_stored_and_shown(text):
     try:
-        source = parse_typed(text, lambda path: Source({"source": "directory", "path": path}))
+        source = parse_typed(text, Local)
     except MktError as error:
         assert error.code == "invalid_source"
         return
-    assert Source.from_json(source.fields).fields == source.fields
-    assert source.storable().place[:4] == source.place[:4]
+    assert parse_source(source.to_json()).to_json() == source.to_json()
+    assert place(storable(source)).location == place(source).location
     if text.startswith("https://me:hunter2@") and text.count("hunter2") == 1:
-        assert "hunter2" not in str(source) + str(source.redacted()) + source.storable().url
+        assert "hunter2" not in f"{source} {redact_json(source.to_json())} {storable(source).url}"
 
 
 PLUGINS = st.sampled_from(["a", "b"])

@@ -5,22 +5,20 @@ import re
 from pathlib import Path
 
 from marketplace.audit import contents
-from marketplace.audit.findings import UNREADABLE, Fault, Findings
-from marketplace.audit.hygiene import entry_faults, entry_source
-from marketplace.audit.layers import check_row
+from marketplace.audit.findings import UNREADABLE, Breach, Findings
+from marketplace.audit.hygiene import entry_breaches
+from marketplace.audit.inventory import MarketplaceUse, PluginUse, SharedSource, Site, shared
 from marketplace.audit.lines import lines_of
 from marketplace.audit.masking import inert
-from marketplace.audit.sites import MarketplaceUse, PluginUse, Site, interned
-from marketplace.model.catalog import Catalog
-from marketplace.model.entries import PluginSource
-from marketplace.model.jsontext import as_text
-from marketplace.model.sources import Source
+from marketplace.audit.settings_files import check_row
+from marketplace.content.catalog import Catalog, Entry
+from marketplace.model.sources import Git, Local, storable
+from marketplace.origins.base import Origin
 from marketplace.state.document import Document
-from marketplace.state.registry import head_commit
 from marketplace.system import files
+from marketplace.system.checkouts import head_commit
 
-_ORIGIN = r'(?m)^\[remote "origin"\][^[]*?^[ \t]*url[ \t]*=[ \t]*(\S+)'
-_PIN_FIELDS = {"archive": "sha256", "npm": "version"}
+_REMOTE = r'(?m)^\[remote "origin"\][^[]*?^[ \t]*url[ \t]*=[ \t]*(\S+)'
 
 
 def read_repository(path: Path, findings: Findings) -> Site | None:
@@ -30,48 +28,41 @@ def read_repository(path: Path, findings: Findings) -> Site | None:
     try:
         document.require_readable()
         catalog = Catalog(document.view, root)
-        source, commit = _origin(root), head_commit(root)
+        source, commit = _published_at(root), head_commit(root)
     except UNREADABLE as error:
         findings.unreadable(path, error)
         return None
     [line] = lines_of(document.text, None, [catalog.name])
-    market = MarketplaceUse(inert(catalog.name), source, "catalog", file, line, commit=commit)
-    check_row(catalog.name, market, findings)
-    site = Site("catalog", findings.host, inert(str(root)), [market], [])
+    use = MarketplaceUse(inert(catalog.name), source, "catalog", file, line, commit=commit)
+    check_row(catalog.name, use, findings)
+    site = Site("catalog", findings.host, inert(str(root)), [use], [])
     lines = lines_of(document.text, "plugins", catalog.entries)
     for (name, entry), line in zip(catalog.entries.items(), lines, strict=True):
         row = PluginUse(inert(f"{name}@{catalog.name}"), "catalog", file, line, False, False)
-        contents.describe_entry(row, entry, catalog.plugin_root)
-        origin = entry_source(entry, catalog.plugin_root)
-        for fault in [*entry_faults(row.id, entry), *_pin_faults(row.id, origin)]:
-            findings.add(fault, file, line)
-        description = as_text(entry.get("description")) or ""
-        contents.report_hidden_text(row.id, description, file, line, findings)
-        if origin and origin.kind == "relative" and is_within(root / origin.path, root):
-            contents.inspect(row, root / origin.path, entry, findings)
-        contents.report_code(row, findings)
+        _inspect(row, entry, root, findings)
         site.plugins.append(row)
     return site
 
 
-def is_within(folder: Path, root: Path) -> bool:
-    real = Path(os.path.realpath(folder)) if os.path.isdir(folder) else None
-    return real is not None and real.is_relative_to(os.path.realpath(root))
+def _inspect(row: PluginUse, entry: Entry, root: Path, findings: Findings) -> None:
+    contents.describe_entry(row, entry)
+    breaches = list(entry_breaches(row.id, entry))
+    if isinstance(entry.origin, Origin) and (field := entry.origin.missing_pin):
+        message = f"The entry installs whatever {entry.origin} serves at the time."
+        breaches.append(
+            Breach.of("unpinned", row.id, message, f'Give its source an exact "{field}".')
+        )
+    for breach in breaches:
+        findings.add(breach, row.file, row.line)
+    contents.report_hidden_text(row.id, entry.description or "", row.file, row.line, findings)
+    real = Path(os.path.realpath(root / entry.folder)) if entry.folder else None
+    if entry.folder and real and real.is_dir() and real.is_relative_to(os.path.realpath(root)):
+        contents.inspect_folder(row, root / entry.folder, entry, findings)
+    else:
+        contents.inspect(row, None, (), findings)
 
 
-def _origin(root: Path) -> Source:
-    """Whether a reserved name is refused depends on where the repository is published."""
-    if remote := re.search(_ORIGIN, files.read_text(root / ".git/config") or ""):
-        return interned(Source({"source": "git", "url": remote[1]}).storable())
-    return interned(Source({"source": "directory", "path": str(root)}))
-
-
-def _pin_faults(plugin: str, source: PluginSource | None) -> list[Fault]:
-    if not source or source.kind in ("relative", "command"):
-        return []
-    field = _PIN_FIELDS.get(source.kind, "sha")
-    value = source.fields.get(field, "")
-    if re.fullmatch(r"\d+\.\d+\.\d+\S*", value) if source.kind == "npm" else value:
-        return []
-    message = f"The entry installs whatever {source} serves at the time."
-    return [Fault.of("unpinned", plugin, message, f'Give its source an exact "{field}".')]
+def _published_at(root: Path) -> SharedSource:
+    """Whether a reserved name is refused depends on that."""
+    remote = re.search(_REMOTE, files.read_text(root / ".git/config") or "")
+    return shared(storable(Git(remote[1])) if remote else Local(str(root)))

@@ -3,23 +3,25 @@
 from collections.abc import Collection
 from pathlib import Path
 
+from marketplace.audit import contents
+from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import Findings
-from marketplace.audit.homes import Home, with_skills
-from marketplace.audit.layers import Layer, check_row, read_layer
+from marketplace.audit.inventory import Site
 from marketplace.audit.masking import inert
-from marketplace.audit.sites import Site
+from marketplace.audit.settings_files import SettingsRows, check_row, read_settings
+from marketplace.model.sources import matches
 from marketplace.state.settings import Settings
 
 SETTINGS_FILES = {"settings.json": "project", "settings.local.json": "local"}  # by rising rank
 
 
 def read_checkout(
-    project: str, present: Collection[str], home: Home | None, findings: Findings
+    project: str, present: Collection[str], owner: Configuration | None, findings: Findings
 ) -> Site:
     """`present` are the names in its .claude folder."""
     folder = Path(project)
-    layers = [
-        read_layer(
+    files = [
+        read_settings(
             Settings(folder / f".claude/{name}", scope, folder),
             findings,
             has_lock=scope == "project" and "mkt.lock" in present,
@@ -27,9 +29,9 @@ def read_checkout(
         for name, scope in SETTINGS_FILES.items()
         if name in present
     ]
-    site = _site(project, layers, home, findings)
-    if "skills" in present:
-        site.plugins = with_skills(site.plugins, folder / ".claude/skills", "project", findings)
+    site = _site(project, files, owner, findings)
+    if "skills" in present and not owner:
+        site.plugins = contents.with_skills(site.plugins, folder, findings)
     return site
 
 
@@ -37,27 +39,36 @@ def read_settings_file(path: Path, findings: Findings) -> Site:
     """One that is named on its own."""
     project = path.parent.parent if path.parent.name == ".claude" else path.parent
     settings = Settings(path, SETTINGS_FILES.get(path.name, "project"), project)
-    layer = read_layer(settings, findings, has_lock=settings.scope == "project")
-    return _site(str(path), [layer], None, findings)
+    rows = read_settings(settings, findings, has_lock=settings.scope == "project")
+    return _site(str(path), [rows], None, findings)
 
 
-def _site(path: str, layers: list[Layer], home: Home | None, findings: Findings) -> Site:
-    site = Site("checkout", findings.host, inert(path), [], [])
-    for layer in reversed(layers):
-        for name, row in layer.declared:
-            known = home.marketplaces.get(row.name) if home else None
-            if known and known.registered and known.source.matches(row.source):
-                row.registered, row.commit, row.fault = True, known.commit, row.fault or known.fault
-            check_row(name, row, findings, name if row.registered else None)
-            site.marketplaces.append(row)
-    plugins = {key: row for layer in layers for key, row in layer.plugins.items()}
-    if not home:
+def _site(
+    path: str, files: list[SettingsRows], owner: Configuration | None, findings: Findings
+) -> Site:
+    site, known = (
+        Site("checkout", findings.host, inert(path), [], []),
+        owner.marketplaces if owner else {},
+    )
+    for name, row in (
+        declared for rows in reversed(files) for declared in rows.marketplaces.items()
+    ):
+        other = known.get(row.name)
+        if other and other.registered and matches(other.source.value, row.source.value):
+            row.registered, row.commit, row.fault = True, other.commit, row.fault or other.fault
+        check_row(name, row, findings, name if row.registered else None)
+        site.marketplaces.append(row)
+    plugins = {key: row for rows in files for key, row in rows.plugins.items()}
+    if not owner:
         site.plugins = list(plugins.values())
         return site
-    site.plugins = home.install(path, plugins, layers[0].pins if layers else {})
+    site.plugins = owner.project_rows(
+        Path(path), SettingsRows({}, plugins, files[0].pins if files else {})
+    )
     own = site.in_effect()
     for name in dict.fromkeys(plugin.marketplace for plugin in site.plugins):
-        known = home.marketplaces.get(name)
-        if known and (name not in own or known.registered > own[name].registered):
-            site.marketplaces.append(known)
+        if name in known and (
+            name not in own or (known[name].registered and not own[name].registered)
+        ):
+            site.marketplaces.append(known[name])
     return site

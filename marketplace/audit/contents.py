@@ -2,26 +2,31 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from shlex import quote
 
-from marketplace.audit.findings import UNREADABLE, Fault, Findings
-from marketplace.audit.hygiene import entry_source
+from marketplace.audit.findings import UNREADABLE, Breach, Findings
+from marketplace.audit.inventory import Code, PluginUse, shared
 from marketplace.audit.masking import inert, masked_command
-from marketplace.audit.sites import Code, PluginUse, interned
+from marketplace.content.catalog import NO_ENTRY, Entry
+from marketplace.content.inventory import Component, components
+from marketplace.content.plugin import Plugin
+from marketplace.diagnose.contents import read_contents
+from marketplace.diagnose.loading import skills_folder_plugins
+from marketplace.diagnose.plugins import PluginState
+from marketplace.diagnose.problems import Problem
 from marketplace.model.content import compare, content_hash
-from marketplace.model.jsontext import JsonObject, as_text
+from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
-from marketplace.model.sources import Source
-from marketplace.model.text import MASK, plural
-from marketplace.state.inventory import Component, components
-from marketplace.state.plugin import MANIFEST, Plugin
+from marketplace.model.manifest import MANIFEST
+from marketplace.model.sources import Git
+from marketplace.model.text import MASK, abridged, plural
+from marketplace.origins.base import Origin
 from marketplace.state.receipts import Receipt, fingerprint_folder
 from marketplace.system import files
 
 _INSTRUCTIONS = ("skill", "command", "agent", "output-style")
-_CODE_FILES = ("hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json")
 # Joiners, direction marks and variation selectors have honest uses beside emoji and other
 # scripts, so they count only after ASCII and before it, or in a run. Tags spell regional flags.
 _DUAL_USE = "[\u00ad\u200c-\u200f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
@@ -32,51 +37,53 @@ _HIDDEN = re.compile(
 )
 
 
-def describe_entry(row: PluginUse, entry: JsonObject, plugin_root: str | None) -> None:
+def describe_entry(row: PluginUse, entry: Entry) -> None:
     """Fill in what the catalog says, which is all there is of a plugin that is not on disk."""
-    row.description = inert(as_text(entry.get("description")) or "") or None
-    row.version = row.version or inert(as_text(entry.get("version")) or "") or None
-    if "headersHelper" in entry:
+    row.description = inert(entry.description or "") or None
+    row.version = row.version or inert(entry.version or "") or None
+    if entry.has_headers_helper:
         row.code += (Code("headers-helper", "headersHelper", MASK),)
-    if not (source := entry_source(entry, plugin_root)):
+    if not isinstance(origin := entry.origin, Origin):
         return
-    row.source = inert(source.label)
-    if source.kind == "command":
+    row.source = inert(origin.label)
+    if origin.program and origin.program.remembered:
         row.source = "command"
-        row.code += (Code("command-source", "source", masked_command(source.location)),)
-    elif source.is_git:
-        fields = {"source": "git", "url": source.location}
-        row.repository = interned(Source(fields | ({"ref": source.ref} if source.ref else {})))
+        row.code += (Code("command-source", "source", masked_command(origin.program.command)),)
+    if origin.repository:
+        row.repository = shared(Git(origin.repository.url, ref=origin.repository.ref))
 
 
-def inspect(row: PluginUse, folder: Path, entry: JsonObject, findings: Findings) -> None:
-    """Fill in what the plugin's files say, and report on them."""
+def inspect(
+    row: PluginUse, plugin: Plugin | None, problems: Iterable[Problem], findings: Findings
+) -> None:
+    """Fill in what the plugin's files say, and report on them and on its code."""
+    for problem in problems:
+        if problem.code.endswith("-unreadable"):  # and so missing from the inventory
+            findings.add_problem(problem)
     try:
-        plugin = Plugin(folder, entry)
-        parts = components(plugin)
-        row.code += tuple(_code(part) for part in parts if part.command is not None)
-        row.version = row.version or inert(plugin.version or "") or None
-        row.description = inert(as_text(plugin.manifest.get("description")) or "") or None
-        for path in _instruction_files(plugin, parts):
-            report_hidden_text(row.id, files.read_text(path) or "", path, None, findings)
+        if plugin:
+            _read_files(row, plugin, findings)
     except UNREADABLE as error:
-        findings.unreadable(folder, error, row.id)
-        return
-    for name in _CODE_FILES:  # the inventory passes over one that is broken
-        try:
-            plugin.read_json(name)
-        except UNREADABLE as error:
-            findings.unreadable(folder / name, error, row.id)
-    own_description = as_text((plugin.own_manifest or {}).get("description")) or ""
-    report_hidden_text(row.id, own_description, folder / MANIFEST, 1, findings)
-
-
-def report_code(row: PluginUse, findings: Findings) -> None:
-    if row.code:
-        kinds = [code.kind for code in row.code]
+        findings.unreadable(plugin.folder if plugin else row.file, error, row.id)
+    if kinds := [code.kind for code in row.code]:
         counts = ", ".join(plural(kinds.count(kind), kind) for kind in dict.fromkeys(kinds))
         fix = f"Review it with `mkt details {quote(row.id)}`."
-        findings.add(Fault.of("runs-code", row.id, f"It has {counts}.", fix), row.file, row.line)
+        findings.add(Breach.of("runs-code", row.id, f"It has {counts}.", fix), row.file, row.line)
+
+
+def inspect_folder(row: PluginUse, folder: Path, entry: Entry, findings: Findings) -> None:
+    inspect(row, *read_contents(PluginId.parse(row.id), folder, entry, lambda: None), findings)
+
+
+def _read_files(row: PluginUse, plugin: Plugin, findings: Findings) -> None:
+    parts = components(plugin)
+    row.code += tuple(_code(part) for part in parts if part.command is not None)
+    row.version = row.version or inert(plugin.manifest.version or "") or None
+    row.description = inert(plugin.manifest.description or "") or None
+    for path in _instruction_files(plugin, parts):
+        report_hidden_text(row.id, files.read_text(path) or "", path, None, findings)
+    if plugin.own and plugin.own.description:
+        report_hidden_text(row.id, plugin.own.description, plugin.folder / MANIFEST, 1, findings)
 
 
 def report_hidden_text(
@@ -92,7 +99,7 @@ def report_hidden_text(
         )
         fix = f"Have its publisher remove it, or run `mkt disable {quote(plugin)}`."
         line = line or text.count("\n", 0, first.start()) + 1
-        findings.add(Fault.of("hidden-text", plugin, message, fix), file, line)
+        findings.add(Breach.of("hidden-text", plugin, message, fix), file, line)
 
 
 def verify(
@@ -102,31 +109,32 @@ def verify(
     actual = fingerprint_folder(folder, receipt.files if receipt else {})
     if receipt and (difference := compare(receipt.files, actual)):
         message = "Since it was installed: " + "; ".join(
-            f"{how} {', '.join(paths[:5])}" + f" and {len(paths) - 5} more" * (len(paths) > 5)
-            for how, paths in difference._asdict().items()
-            if paths
+            f"{how} {abridged(paths, 5)}" for how, paths in difference._asdict().items() if paths
         )
     elif pin and content_hash(actual) != pin.hash:
         message = "Its files are not the ones that the lock pins"
     else:
         return
     fix = f"Run `mkt verify --repair {quote(plugin)}`."
-    findings.add(Fault.of("content-modified", plugin, f"{message}.", fix), folder, None)
+    findings.add(Breach.of("content-modified", plugin, f"{message}.", fix), folder, None)
 
 
-def skills_folder_plugins(folder: Path, scope: str, findings: Findings) -> Iterator[PluginUse]:
-    """Plugins that are kept among the skills. They have no marketplace and no record."""
-    try:
-        children = [child for child in files.children(folder) if os.path.exists(child / MANIFEST)]
-    except OSError as error:
-        findings.unreadable(folder, error)
-        return
-    for child in children:
-        plugin, file = inert(f"{child.name}@skills-dir"), inert(str(child / MANIFEST))
-        row = PluginUse(plugin, scope, file, 1, setting=True, installed=True)
-        inspect(row, child, {}, findings)
-        report_code(row, findings)
-        yield row
+def skills_row(state: PluginState, findings: Findings) -> PluginUse:
+    file = inert(f"{state.folder}/{MANIFEST}")
+    row = PluginUse(inert(str(state.id)), state.slot.scope, file, 1, state.is_enabled, True)
+    inspect(row, state.plugin, state.problems, findings)
+    return row
+
+
+def with_skills(plugins: list[PluginUse], project: Path, findings: Findings) -> list[PluginUse]:
+    """For a checkout with no known user. Such plugins are on unless the settings turn them off."""
+    rows = {row.id: row for row in plugins}
+    for name, folder in skills_folder_plugins(project / ".claude/skills"):
+        row = PluginUse(inert(str(name)), "project", inert(str(folder / MANIFEST)), 1, True, True)
+        row.setting = rows.pop(row.id, row).setting
+        inspect_folder(row, folder, NO_ENTRY, findings)
+        rows[row.id] = row
+    return list(rows.values())
 
 
 def _code(part: Component) -> Code:

@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from marketplace.audit.masking import inert
+from marketplace.diagnose.problems import Problem
 from marketplace.model.errors import MktError, from_os_error
 
 Severity = Literal["error", "warning", "note"]
@@ -28,11 +29,16 @@ RULES = {
     "marketplace-undeclared": Rule("warning", "An enabled plugin's marketplace is not declared."),
     "required-missing": Rule("warning", "A plugin that policy requires is not installed."),
     "insecure-transport": Rule("warning", "A source is fetched without encryption."),
+    "plugin-failing": Rule("warning", "An enabled plugin does not load, or only in part."),
     "hidden-text": Rule("warning", "A plugin's instructions hold invisible characters."),
     "policy-gap": Rule("warning", "Policy does not do what it seems to."),
     "unpinned": Rule("note", "Whoever controls a source decides what is installed next."),
     "runs-code": Rule("note", "A plugin or marketplace runs code."),
 }
+_IGNORED_SETTINGS = ("settings-invalid", "declaration-invalid")
+# These have rules of their own, which also judge places where nothing is installed.
+_REPORTED_OTHERWISE = ("marketplace-blocked", "marketplace-refused", "plugin-blocked")
+_OF_NO_CONCERN = ("folder-untrusted",)
 # What reading a file that somebody else wrote can raise.
 UNREADABLE = (MktError, OSError, ValueError, RecursionError)
 
@@ -48,7 +54,7 @@ class Finding(Struct, frozen=True, gc=False):
     fix: str
 
 
-class Fault(NamedTuple):
+class Breach(NamedTuple):
     """A finding without its place, so that it is worked out once for a whole fleet."""
 
     rule: str
@@ -57,7 +63,7 @@ class Fault(NamedTuple):
     fix: str
 
     @classmethod
-    def of(cls, rule: str, subject: str, message: str, fix: str) -> "Fault":
+    def of(cls, rule: str, subject: str, message: str, fix: str) -> "Breach":
         return cls(rule, inert(subject), inert(message), inert(fix))
 
 
@@ -69,10 +75,19 @@ class Findings:
         self.found: dict[Finding, None] = {}
         self.warnings: list[str] = []  # limits of the audit itself
 
-    def add(self, fault: Fault, file: object, line: int | None, host: str | None = None) -> None:
-        rule, subject, message, fix = fault
+    def add(self, breach: Breach, file: object, line: int | None, host: str | None = None) -> None:
+        rule, subject, message, fix = breach
         where = (host or self.host, inert(str(file)), line)
         self.found[Finding(rule, RULES[rule].severity, *where, subject, message, fix)] = None
+
+    def add_problem(self, problem: Problem, line: int | None = None) -> None:
+        code, subject, file, cause, remedy, *_ = problem
+        if code not in (*_REPORTED_OTHERWISE, *_OF_NO_CONCERN):
+            is_unreadable = code.endswith(("-unreadable", "-damaged")) or code in _IGNORED_SETTINGS
+            rule = "settings-unreadable" if is_unreadable else "plugin-failing"
+            message = cause.replace(str(file), "this file")  # so that like problems group together
+            fix = remedy or "`mkt doctor` there says more."
+            self.add(Breach.of(rule, subject or str(file), message, fix), file, line)
 
     def unreadable(self, file: object, error: Exception, subject: str = "") -> None:
         line, message, fix = None, str(error), "Correct the file, then audit again."
@@ -81,4 +96,4 @@ class Findings:
         elif isinstance(error, MktError):
             line = error.fields.get("line")
         message = message.replace(f"{file} is", "It is", 1)  # so that like faults group together
-        self.add(Fault.of("settings-unreadable", subject or str(file), message, fix), file, line)
+        self.add(Breach.of("settings-unreadable", subject or str(file), message, fix), file, line)

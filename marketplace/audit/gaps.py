@@ -2,38 +2,35 @@
 
 import os.path
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from marketplace.audit.findings import Fault, Findings
-from marketplace.audit.layers import check_row, declared_row
+from marketplace.audit.findings import Breach, Findings
+from marketplace.audit.inventory import MarketplaceUse, Site
 from marketplace.audit.lines import key_lines, lines_of
 from marketplace.audit.masking import inert
-from marketplace.audit.sites import MarketplaceUse, Site
+from marketplace.audit.settings_files import check_row, declared_row
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.policy import (
     ALIASES,
     ALLOWLIST,
     BLOCKLIST,
     DECLARATIONS,
-    PATTERNS,
     Policy,
-    compile_pattern,
-    describe_entry,
     key_in_effect,
     misspellings,
-    parse_entry,
 )
-from marketplace.model.sources import Source
-from marketplace.state.settings import read_declaration
+from marketplace.model.rules import Pattern, Rule, compile_pattern, parse_rule, wildcard_owner
+from marketplace.model.sources import Git, Local, Npm, Remote, Url, address_of
+from marketplace.state.settings import parse_declaration
 from marketplace.system import files
 
 _Gap = tuple[str, str]  # a message and its fix
 
 
-def policy_site(documents: dict[Path, JsonObject], findings: Findings) -> Site:
+def policy_site(documents: Mapping[Path, JsonObject], findings: Findings) -> Site:
     """The marketplaces that the policy declares. Its gaps go to `findings`."""
     whole = Policy(documents.values())
     rows: dict[str, MarketplaceUse] = {}
@@ -42,26 +39,26 @@ def policy_site(documents: dict[Path, JsonObject], findings: Findings) -> Site:
         text = ""
         with suppress(OSError):  # only its line numbers are wanted
             text = files.read_text(path) or ""
-        for fault, line in _document_gaps(document, text, whole, admitted):
-            findings.add(fault, path, line)
+        for breach, line in _document_gaps(document, text, whole, admitted):
+            findings.add(breach, path, line)
         if (own := Policy([document]).allowlist) is not None:
-            admitted = (admitted or set()) | set(map(describe_entry, own))
+            admitted = (admitted or set()) | set(map(str, own))
         key = key_in_effect(document, DECLARATIONS)
         entries = as_object(document.get(key))
         for name, line in key_lines(text, key, entries).items():
-            declaration = read_declaration(name, entries[name], "managed", path)
+            declaration = parse_declaration(name, entries[name], "managed", path)
             if row := declared_row(declaration, inert(str(path)), line, findings):
                 check_row(name, row, findings)
                 rows[name] = row
     paths = tuple(inert(str(path)) for path in documents)
-    return Site("policy", findings.host, "".join(paths[:1]), list(rows.values()), [], paths)
+    return Site("policy", findings.host, next(iter(paths), ""), list(rows.values()), [], paths)
 
 
 def _document_gaps(
     document: JsonObject, text: str, whole: Policy, admitted: set[str] | None
-) -> Iterator[tuple[Fault, int]]:
-    def at_key(key: str, message: str, fix: str) -> tuple[Fault, int]:
-        return Fault.of("policy-gap", key, message, fix), lines_of(text, None, [key])[0]
+) -> Iterator[tuple[Breach, int]]:
+    def at_key(key: str, message: str, fix: str) -> tuple[Breach, int]:
+        return Breach.of("policy-gap", key, message, fix), lines_of(text, None, [key])[0]
 
     for key, meant in misspellings(document).items():
         yield at_key(key, "Claude Code knows no such key, so it has no effect.", f"Write {meant}.")
@@ -70,64 +67,67 @@ def _document_gaps(
             yield at_key(alias, f"It is ignored, as the file also has {key}.", "Merge the two.")
     for key in (key_in_effect(document, ALLOWLIST), BLOCKLIST):
         values = document.get(key)
-        if not isinstance(values, list):
+        if not isinstance(values, list | None):
             effect = "nothing is blocked" if key == BLOCKLIST else "it allows nothing"
-            if values is not None:
-                yield at_key(key, f"It is not an array, so {effect}.", "Put the entries in [ ].")
-            continue
-        if key != BLOCKLIST and admitted and not values:
+            yield at_key(key, f"It is not an array, so {effect}.", "Put the entries in [ ].")
+        if key != BLOCKLIST and admitted and values == []:
             message = "Lists are united, so an empty one does not narrow an earlier file's."
             yield at_key(key, message, "Take the entries out of the earlier file.")
-        lines = lines_of(text, key, ["source"] * sum("source" in as_object(v) for v in values))
-        positions, line = iter(lines), lines_of(text, None, [key])[0]
-        for index, value in enumerate(values):
-            line = next(positions) if "source" in as_object(value) else line
+        for index, (value, line) in enumerate(_with_lines(text, key, values)):
             for gap in _entry_gaps(value, key == BLOCKLIST, whole, admitted):
-                yield Fault.of("policy-gap", f"{key}[{index}]", *gap), line
+                yield Breach.of("policy-gap", f"{key}[{index}]", *gap), line
+
+
+def _with_lines(text: str, key: str, listed: Any) -> Iterator[tuple[Any, int]]:
+    values = listed if isinstance(listed, list) else []
+    positions = iter(lines_of(text, key, ("source" for v in values if "source" in as_object(v))))
+    [line] = lines_of(text, None, [key])
+    for value in values:
+        line = next(positions) if "source" in as_object(value) else line
+        yield value, line
 
 
 def _entry_gaps(
     value: Any, blocks: bool, whole: Policy, admitted: set[str] | None
 ) -> Iterator[_Gap]:
-    if not (entry := parse_entry(value)):
+    if not (entry := parse_rule(value)):
         message = (
             "Claude Code drops this entry: its type is unknown, or a field is missing or wrong."
         )
         yield message, "Correct the entry, or delete it."
     elif reason := _why_void(entry, blocks):
-        yield f"{describe_entry(entry)} matches nothing: {reason}.", "Correct the entry."
+        yield f"{entry} matches nothing: {reason}.", "Correct the entry."
     elif blocks:
         yield from _evasions(entry, whole)
     else:
-        if entry.kind in PATTERNS:
-            yield from _loose_pattern(entry.kind, entry.fields[entry.kind])
-        if admitted is not None and describe_entry(entry) not in admitted:
-            message = f"This drop-in widens the allowlist with {describe_entry(entry)}."
+        if isinstance(entry, Pattern):
+            yield from _loose_pattern(entry)
+        if admitted is not None and str(entry) not in admitted:
+            message = f"This drop-in widens the allowlist with {entry}."
             yield message, "Keep the whole allowlist in one file."
 
 
-def _why_void(entry: Source, blocks: bool) -> str | None:
-    repo = entry.fields.get("repo", "")
-    if entry.kind in PATTERNS and not compile_pattern(entry.fields[entry.kind]):
-        return "it is not a JavaScript regular expression"
-    if entry.kind == "npm":
-        return "no marketplace comes from npm"
-    if "*" in entry.url and not re.fullmatch(r"[^/*]+/\*", repo):
-        return 'the only wildcard is "owner/*" in a github entry'
-    path = entry.path or ""
-    if entry.is_local and not blocks and path.startswith((".", "~")):
-        return "a path must be absolute"
-    if entry.is_local and not blocks and path.startswith("/") and path != os.path.normpath(path):
-        return 'a path cannot have ".." or a trailing slash'
+def _why_void(rule: Rule, blocks: bool) -> str | None:
+    match rule:
+        case Pattern(_, text) if not compile_pattern(text):
+            return "it is not a JavaScript regular expression"
+        case Npm():
+            return "no marketplace comes from npm"
+        case Git() | Url() if "*" in rule.url and not wildcard_owner(rule):
+            return 'the only wildcard is "owner/*" in a github entry'
+        case Local(path) if not blocks and path.startswith((".", "~")):
+            return "a path must be absolute"
+        case Local(path) if not blocks and path.startswith("/") and path != os.path.normpath(path):
+            return 'a path cannot have ".." or a trailing slash'
     return None
 
 
-def _loose_pattern(kind: str, pattern: str) -> Iterator[_Gap]:
+def _loose_pattern(rule: Pattern) -> Iterator[_Gap]:
+    pattern, is_host = rule.text, rule.field == "hostPattern"
     bare = re.sub(r"\\.|\[[^\]]*\]", "x", pattern[:1000])
-    is_host = kind == "hostPattern"
     if not _is_anchored(bare, at_end=is_host):
         message = f"The pattern {pattern} is not anchored, so it admits whatever contains a match."
-        yield message, f"Write it as ^(?:{pattern.strip('^$')}){'$' * is_host}."
+        yield message, f"Write it as ^(?:{pattern.strip('^$')}){'$' if is_host else ''}."
     elif is_host and re.search(r"\.(?![*+{])", bare):
         message = f"A dot in the pattern {pattern} matches any character, and so other hosts."
         yield message, "Put a backslash before each dot."
@@ -142,25 +142,27 @@ def _is_anchored(bare: str, *, at_end: bool) -> bool:
 
 def _flattened(group: re.Match[str]) -> str:
     options = group[1].split("|")
-    start, end = all(o.startswith("^") for o in options), all(o.endswith("$") for o in options)
-    return f"{'^' * start}x{'$' * end}"
+    start = "^" if all(option.startswith("^") for option in options) else ""
+    end = "$" if all(option.endswith("$") for option in options) else ""
+    return f"{start}x{end}"
 
 
-def _evasions(entry: Source, whole: Policy) -> Iterator[_Gap]:
+def _evasions(rule: Rule, whole: Policy) -> Iterator[_Gap]:
     """An allowlist closes these, as it would have to admit the other spelling."""
     if whole.allowlist is not None:
         return
-    address = entry.address
-    if entry.is_local or entry.kind == "pathPattern":
-        twin = " A file and a directory entry also miss each other." * entry.is_local
-        yield f"A symbolic link evades {describe_entry(entry)}.{twin}", "Use an allowlist."
-    elif address and address.host:
+    if isinstance(rule, Local):
+        twin = "A file and a directory entry also miss each other."
+        yield f"A symbolic link evades {rule}. {twin}", "Use an allowlist."
+    elif isinstance(rule, Pattern) and rule.field == "pathPattern":
+        yield f"A symbolic link evades {rule}.", "Use an allowlist."
+    elif isinstance(rule, Remote) and (address := address_of(rule)) and address.host:
         others = (f"https://{address.host}/x", f"https://x@{address.host}/y?z")
-        if all(whole.blocks(Source({"source": "url", "url": url})) for url in others):
+        if all(whole.blocks(Url(url)) for url in others):
             return
         pattern = re.escape(address.host).replace("\\-", "-")
         fix = f"Use an allowlist, or block the host with the hostPattern ^{pattern}$."
-        if entry.kind == "git" and address.folded_host not in ("github.com", "gitlab.com"):
-            yield f"{entry} is evaded by another scheme, other case, or with or without .git.", fix
-        elif entry.kind == "url" and address.folded_host != "github.com":
-            yield f"{entry} is evaded by adding a query or a user name to the URL.", fix
+        if isinstance(rule, Git) and address.folded_host not in ("github.com", "gitlab.com"):
+            yield f"{rule} is evaded by another scheme, other case, or with or without .git.", fix
+        elif isinstance(rule, Url) and address.folded_host != "github.com":
+            yield f"{rule} is evaded by adding a query or a user name to the URL.", fix

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from marketplace.model.text import MASK, is_secret_userinfo, redact, redact_json
+from marketplace.model.text import MASK, is_secret_userinfo, printable, redact, redact_json
 
 _LONGEST = 2000
 _SECRET_NAME = r"(?:token|key|secret|passw|pwd|auth|credential|cookie)[\w-]{0,40}"
@@ -17,11 +17,7 @@ _NAMED_SECRET = re.compile(
 def inert(text: str) -> str:
     """Control characters, invisible ones and lone surrogates are spelled out."""
     text = redact(text)
-    if len(text) > _LONGEST:
-        text = f"{text[:_LONGEST]}…"
-    if text.isprintable():
-        return text
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+    return printable(f"{text[:_LONGEST]}…" if len(text) > _LONGEST else text, spared="")
 
 
 def masked_command(command: str) -> str:

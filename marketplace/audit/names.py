@@ -6,23 +6,22 @@ from collections.abc import Iterable
 from functools import cache
 from shlex import quote
 
-from marketplace.audit.findings import Fault, Findings
-from marketplace.audit.sites import MarketplaceUse, Site, label
+from marketplace.audit.findings import Breach, Findings
+from marketplace.audit.inventory import MarketplaceUse, SharedSource, Site
 from marketplace.model.names import readings
-from marketplace.model.sources import Source
+from marketplace.model.sources import Local, place
 
-_Origin = tuple[object, ...]
 _BY_POLICY = 1 << 40  # what a policy declares outweighs any number of users
 
 
 def compare_names(sites: Iterable[Site], findings: Findings) -> None:
     """The most used source of a name, and the most used of similar names, count as genuine."""
     uses: dict[str, list[tuple[str, MarketplaceUse]]] = defaultdict(list)
-    weights: dict[str, Counter[_Origin]] = defaultdict(Counter)
-    examples: dict[_Origin, Source] = {}
+    weights: dict[str, Counter[str]] = defaultdict(Counter)
+    examples: dict[str, SharedSource] = {}
     for site in sites:
         for row in site.marketplaces:
-            is_unpublished = row.scope == "catalog" and row.source.is_local
+            is_unpublished = row.scope == "catalog" and isinstance(row.source.value, Local)
             if row.fault != "refused" and not is_unpublished:
                 origin = _origin(row.source)
                 uses[row.name].append((site.host, row))
@@ -39,16 +38,16 @@ def compare_names(sites: Iterable[Site], findings: Findings) -> None:
         for host, row in uses[name]:
             origin = _origin(row.source)
             if origin != ranked[0][0] or is_tied:
-                other = examples[ranked[origin == ranked[0][0]][0]]
+                other = examples[next(rival for rival, _ in ranked if rival != origin)]
                 findings.add(_conflict(name, row.source, other), row.file, row.line, host)
             if is_imitation and origin not in weights[model]:
                 findings.add(_lookalike(name, row.source, model), row.file, row.line, host)
 
 
 @cache
-def _origin(source: Source) -> _Origin:
+def _origin(source: SharedSource) -> str:
     """Refs of one repository are one origin. So are folders: every clone has its own path."""
-    return ("local",) if source.is_local else source.place[:3]
+    return "local" if isinstance(source.value, Local) else place(source.value).location
 
 
 def _skeleton(name: str) -> str:
@@ -57,14 +56,14 @@ def _skeleton(name: str) -> str:
 
 
 @cache
-def _conflict(name: str, source: Source, other: Source) -> Fault:
-    message = f'"{name}" is {label(source)} here, and {label(other)} elsewhere.'
+def _conflict(name: str, source: SharedSource, other: SharedSource) -> Breach:
+    message = f'"{name}" is {source.label} here, and {other.label} elsewhere.'
     fix = f"Agree on one source, and run `mkt marketplace set-source {quote(name)} SOURCE`."
-    return Fault.of("name-conflict", name, message, fix)
+    return Breach.of("name-conflict", name, message, fix)
 
 
 @cache
-def _lookalike(name: str, source: Source, model: str) -> Fault:
-    message = f'"{name}" looks like "{model}", but comes from {label(source)}.'
+def _lookalike(name: str, source: SharedSource, model: str) -> Breach:
+    message = f'"{name}" looks like "{model}", but comes from {source.label}.'
     fix = f"Check who publishes it, or run `mkt marketplace remove {quote(name)}`."
-    return Fault.of("name-lookalike", name, message, fix)
+    return Breach.of("name-lookalike", name, message, fix)

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from functools import cached_property
+from typing import Literal
 
-from marketplace.audit.findings import SEVERITIES, Finding
-from marketplace.audit.sites import Change, Site
+from marketplace.audit.findings import SEVERITIES, Finding, Severity
+from marketplace.audit.inventory import Impact, Site
 from marketplace.model import clock
 
 
@@ -14,9 +15,9 @@ class Report:
         host: str,
         sites: list[Site],
         findings: list[Finding],
-        changes: list[Change] | None,
+        changes: list[Impact] | None,
         warnings: list[str],
-        fail_on: str,
+        fail_on: Severity | Literal["never"],
     ) -> None:
         self.host = host
         self.created_at = clock.timestamp()
@@ -32,7 +33,7 @@ class Report:
             return None
         if self.changes is not None:
             return "plugins_lost" if any(c.change == "loses" for c in self.changes) else None
-        failing = SEVERITIES[: [*map(str, SEVERITIES)].index(self._fail_on) + 1]
+        failing = SEVERITIES[: SEVERITIES.index(self._fail_on) + 1]
         return "audit_findings" if any(self.summary[f"{s}s"] for s in failing) else None
 
     @cached_property

@@ -3,39 +3,41 @@
 import socket
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from marketplace.audit import snapshots
-from marketplace.audit.findings import RULES, SEVERITIES, UNREADABLE, Finding, Findings
+from marketplace.audit.findings import RULES, SEVERITIES, UNREADABLE, Finding, Findings, Severity
+from marketplace.audit.inventory import Site
+from marketplace.audit.judge import JUDGED_RULES, Judge, changes
 from marketplace.audit.masking import inert
 from marketplace.audit.names import compare_names
 from marketplace.audit.report import Report
 from marketplace.audit.scan import Scan
-from marketplace.audit.sites import Site
-from marketplace.audit.verdicts import JUDGED_RULES, Judge, changes
 from marketplace.model.jsontext import JsonObject
 from marketplace.state import managed
 from marketplace.state.places import Places
 
 
-class Request(NamedTuple):
+class Arguments(NamedTuple):
     paths: Sequence[Path]
     policy: Path | None = None
     against: Path | None = None
     verify: bool = False
     ignored: Collection[str] = ()
-    fail_on: str = "error"
+    fail_on: Severity | Literal["never"] = "error"
     host: str | None = None
     output: Path | None = None
 
 
-def audit(request: Request) -> Report:
-    findings = Findings(inert(request.host or socket.gethostname()))
-    named = managed.documents_at(request.policy) if request.policy else None
-    current = managed.documents_at(request.against) if request.against else None
-    scan = Scan(findings, verifies=request.verify, output=request.output)
-    if request.paths:
-        scan.paths(request.paths)
+def audit(arguments: Arguments) -> Report:
+    findings = Findings(inert(arguments.host or socket.gethostname()))
+    named = managed.documents_at(arguments.policy) if arguments.policy else None
+    current = managed.documents_at(arguments.against) if arguments.against else None
+    unread = Findings(findings.host)  # of the machine's policy, which may turn out not to matter
+    documents = named or _machine_policy(unread)
+    scan = Scan(findings, documents, verifies=arguments.verify, output=arguments.output)
+    if arguments.paths:
+        scan.paths(arguments.paths)
     else:
         scan.machine(Places.from_environment())
     merged = _merge(scan, findings, rejudged=named is not None)
@@ -43,9 +45,10 @@ def audit(request: Request) -> Report:
     if not sites and not findings.found:
         findings.warnings.append("There is no checkout, configuration, catalog or snapshot there.")
     if named or scan.sites:
-        documents = named or _machine_policy(findings)
+        findings.found |= unread.found
+        findings.warnings += unread.warnings
         judge = Judge(documents, findings)
-        if not request.paths and not named:
+        if not arguments.paths and not named:
             config = Places.from_environment().config
             findings.warnings += managed.unreadable_policy(judge.policy, config)
         if current:
@@ -54,11 +57,11 @@ def audit(request: Request) -> Report:
         else:
             for site in sites if named else scan.sites:
                 judge.judge(site)
-        sites += [judge.site] * bool(documents)
+        sites += [judge.site] if documents else []
     compare_names(sites, findings)
-    kept = sorted((f for f in findings.found if f.rule not in request.ignored), key=_rank)
+    kept = sorted((f for f in findings.found if f.rule not in arguments.ignored), key=_rank)
     warnings = list(dict.fromkeys(map(inert, findings.warnings)))
-    return Report(findings.host, sites, kept, differences, warnings, request.fail_on)
+    return Report(findings.host, sites, kept, differences, warnings, arguments.fail_on)
 
 
 def _machine_policy(findings: Findings) -> dict[Path, JsonObject]:
@@ -77,6 +80,8 @@ def _merge(scan: Scan, findings: Findings, *, rejudged: bool) -> list[Site]:
     for snapshot in snapshots.read_all(scan.snapshots, taken, findings):
         sites += [site for site in snapshot.sites if not (rejudged and site.kind == "policy")]
         findings.warnings += snapshot.warnings
+        for plugin in (plugin for site in snapshot.sites for plugin in site.plugins if rejudged):
+            plugin.loads = None  # which only that machine's files could tell
         is_stale = _verdict_test(snapshot.sites) if rejudged else None
         for finding in snapshot.findings:
             if finding.rule != "name-conflict" and not (is_stale and is_stale(finding)):

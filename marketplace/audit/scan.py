@@ -1,15 +1,16 @@
 """Finding what there is to inspect, on this machine or under some paths."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from marketplace.audit.catalogs import read_repository
 from marketplace.audit.checkouts import SETTINGS_FILES, read_checkout, read_settings_file
+from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import UNREADABLE, Findings
-from marketplace.audit.homes import Home
-from marketplace.audit.sites import Site
+from marketplace.audit.inventory import Site
 from marketplace.audit.snapshots import looks_like_snapshot
+from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import CATALOG_PATH
 from marketplace.model.text import plural
 from marketplace.state.places import Places, local_settings_folder
@@ -21,25 +22,36 @@ _Entries = dict[str, os.DirEntry[str]]
 
 
 class Scan:
-    def __init__(self, findings: Findings, *, verifies: bool, output: Path | None) -> None:
+    def __init__(
+        self,
+        findings: Findings,
+        policy: Mapping[Path, JsonObject],
+        *,
+        verifies: bool,
+        output: Path | None,
+    ) -> None:
+        self._policy = policy
         self.sites: list[Site] = []
         self.snapshots: list[Path] = []
         self._findings = findings
         self._verifies = verifies
         self._output = output  # an earlier report under this name is not input
-        self._homes: list[Home] = []
+        self._configurations: list[Configuration] = []
         self._roots: set[str] = set()
         self._seen: set[str] = set()
 
     def machine(self, places: Places) -> None:
         """The user's configuration, the current folder, and every project with an install."""
-        home = self._home(places)
-        here = [places.project, local_settings_folder(places.project)]
-        for project in dict.fromkeys([*map(str, here), *home.projects]):
+        owner = self._configuration(places, is_live=True)
+        here = [Path.cwd(), local_settings_folder(Path.cwd())]
+        for project in dict.fromkeys(map(str, [*here, *owner.projects])):
             if os.path.isdir(folder := f"{project}/.claude"):
                 entries = self._list(folder)
                 is_config = os.path.realpath(folder) == os.path.realpath(places.config)
-                self._checkout(project, _local_only(entries) if is_config else entries, home)
+                self._checkout(project, _local_only(entries) if is_config else entries, owner)
+            elif project == str(Path.cwd()):  # where the repository's local settings may apply
+                site = read_checkout(project, (), owner, self._findings)
+                self.sites += [site] if site.plugins else []
         self._finish()
 
     def paths(self, paths: Sequence[Path]) -> None:
@@ -56,17 +68,17 @@ class Scan:
         self._finish()
 
     def _walk(self, root: str) -> None:
-        pending: list[tuple[str, Home | None, bool]] = [(root, None, False)]
+        pending: list[tuple[str, Configuration | None, bool]] = [(root, None, False)]
         while pending:
-            folder, home, is_in_checkout = pending.pop()
+            folder, owner, is_in_checkout = pending.pop()
             if folder in self._roots:
                 self._seen.add(folder)
             entries = self._list(folder)
             if places := _configuration_at(folder, entries):
-                self._home(places)
+                self._configuration(places)
                 entries = {n: entry for n, entry in entries.items() if n not in _CLAUDE_CODES_OWN}
             if ".claude" in entries:
-                home = self._dot_claude(folder, entries, home)
+                owner = self._dot_claude(folder, entries, owner)
             if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
                 self._catalog(Path(folder, CATALOG_PATH))
             is_in_checkout |= bool(places) or ".git" in entries or ".claude" in entries
@@ -77,7 +89,7 @@ class Scan:
                 for name, entry in entries.items()
                 if name not in _SKIPPED and entry.is_dir(follow_symlinks=False)
             ]
-            pending += [(path, home, is_in_checkout) for path in sorted(below, reverse=True)]
+            pending += [(path, owner, is_in_checkout) for path in sorted(below, reverse=True)]
 
     def _list(self, folder: str) -> _Entries:
         try:
@@ -87,36 +99,41 @@ class Scan:
             self._findings.unreadable(folder, error)
             return {}
 
-    def _dot_claude(self, folder: str, beside: _Entries, home: Home | None) -> Home | None:
+    def _dot_claude(
+        self, folder: str, beside: _Entries, owner: Configuration | None
+    ) -> Configuration | None:
         """Returns the home that applies from here down."""
         config = f"{folder}/.claude"
         if config in self._seen:
-            return home
+            return owner
         if config in self._roots:
             self._seen.add(config)
         entries = self._list(config)
         places = _configuration_at(config, entries)
         is_home = ".claude.json" in beside and ".git" not in beside
         if places or is_home or ".credentials.json" in entries:
-            home = self._home(places or _places(config, f"{config}/plugins"))
+            owner = self._configuration(places or _places(config, f"{config}/plugins"))
             entries = _local_only(entries)
-        self._checkout(folder, entries, home)
-        return home
+        self._checkout(folder, entries, owner)
+        return owner
 
-    def _checkout(self, project: str, entries: _Entries, home: Home | None) -> None:
+    def _checkout(self, project: str, entries: _Entries, owner: Configuration | None) -> None:
         for name in SETTINGS_FILES.keys() & entries.keys():
             if entries[name].is_symlink() and not os.path.exists(entries[name]):
                 broken = OSError(0, "a link that leads nowhere", entries[name].path)
                 self._findings.unreadable(entries.pop(name).path, broken)
         try:
             if entries:
-                self.sites.append(read_checkout(project, entries, home, self._findings))
+                self.sites.append(read_checkout(project, entries, owner, self._findings))
         except UNREADABLE as error:
             self._findings.unreadable(f"{project}/.claude", error)
 
-    def _home(self, places: Places) -> Home:
-        self._homes.append(Home(places, self._findings, verifies=self._verifies))
-        return self._homes[-1]
+    def _configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
+        found = Configuration(
+            places, self._policy, self._findings, is_live=is_live, verifies=self._verifies
+        )
+        self._configurations.append(found)
+        return found
 
     def _catalog(self, path: Path) -> None:
         if site := read_repository(path, self._findings):
@@ -125,7 +142,7 @@ class Scan:
     def _file(self, path: Path) -> None:
         try:
             if looks_like_snapshot(path):
-                self.snapshots += [path] * (path != self._output)
+                self.snapshots += [] if path == self._output else [path]
             elif path.name == "marketplace.json":
                 self._catalog(path)
             else:
@@ -158,11 +175,11 @@ class Scan:
             self._findings.warnings.append(message)
 
     def _finish(self) -> None:
-        self.sites[:0] = [home.site() for home in self._homes]
-        if absent := sum(home.absent for home in self._homes):
+        self.sites[:0] = [owner.site() for owner in self._configurations]
+        if absent := sum(owner.absent for owner in self._configurations):
             message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
             self._findings.warnings.append(message)
-        if unverified := sum(home.unverified for home in self._homes):
+        if unverified := sum(owner.unverified for owner in self._configurations):
             self._findings.warnings.append(
                 f"{plural(unverified, 'install')} could not be verified offline, for lack of "
                 "a receipt or lock from mkt. `mkt verify` asks the source."
@@ -171,7 +188,7 @@ class Scan:
 
 def _configuration_at(folder: str, entries: _Entries) -> Places | None:
     """A configuration folder under any name, or a plugins root on its own."""
-    if _STATE_FILES[0] in entries and ("marketplaces" in entries or "cache" in entries):
+    if "known_marketplaces.json" in entries and ("marketplaces" in entries or "cache" in entries):
         return _places(folder, folder)
     root = f"{folder}/plugins"
     if "plugins" in entries and any(os.path.lexists(f"{root}/{name}") for name in _STATE_FILES):
@@ -186,6 +203,4 @@ def _local_only(entries: _Entries) -> _Entries:
 
 
 def _places(config: str, root: str) -> Places:
-    places = Places(Path(config), Path(root), Path(config))
-    places.seeds = []  # this process's variables say nothing of another's folder
-    return places
+    return Places(Path(config), Path(root))

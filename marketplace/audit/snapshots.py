@@ -12,12 +12,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from marketplace.audit.findings import UNREADABLE, Finding, Findings
+from marketplace.audit.inventory import SharedSource, Site, shared
 from marketplace.audit.masking import inert, masked_json
 from marketplace.audit.report import Report
-from marketplace.audit.sites import Site, interned
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import present
-from marketplace.model.sources import Source
+from marketplace.model.sources import parse_source
 
 VERSION = 1
 _MAX_BYTES = 1 << 30
@@ -109,9 +109,9 @@ def _read(path: Path) -> Snapshot:
 
 
 @cache
-def _masked_source(source: Source) -> Any:
-    return masked_json(source.fields)
+def _masked_source(source: SharedSource) -> Any:
+    return masked_json(source.value.to_json())
 
 
-def _source(_: type, fields: Any) -> Source:
-    return interned(Source.from_json(fields))
+def _source(_: type, fields: Any) -> SharedSource:
+    return shared(parse_source(fields))

@@ -1,54 +1,74 @@
-"""The flags that many commands share, gathered into one object."""
+"""The flags that many commands share. A command gets them gathered into one Call."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial, wraps
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import click
 
-from marketplace.cli.output import Invocation
+from marketplace.cli import failures
 from marketplace.model.ids import SCOPES
+from marketplace.model.jsontext import JsonObject, present
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+Subject = Callable[[Mapping[str, Any]], JsonObject]  # a failure's fields, from the parameters
 FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, resolve_path=True, path_type=Path)
+_JSON = click.option("--json", is_flag=True, help="Print one JSON document.")
+_DRY_RUN = click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
+_YES = click.option("-y", "--yes", is_flag=True, help="Answer yes to every question.")
+_OFFLINE = click.option("--offline", is_flag=True, help="Use only what is on this machine.")
+_ACCEPT = click.option(
+    "--accept-command", metavar="SHA256", help="Consent to the one command that has this digest."
+)
 
 
-class Flags(NamedTuple):
+class Call(NamedTuple):
+    """Each field but `command` is the option of that name, where a command has one."""
+
+    command: str
     json: bool = False
     dry_run: bool = False
+    check: bool = False
+    repairs: bool = False
     offline: bool = False
     yes: bool = False
     accept_command: str | None = None
+    no_new_code: bool = False
+    baseline: Path | None = None
+    projects: Sequence[Path] = ()
+    seed: Path | None = None
+
+    @property
+    def is_preview(self) -> bool:
+        return self.dry_run or self.check
 
 
-def shared(*, changes: bool = False, fetches: bool = False) -> Decorator:
-    """Add --json, and the flags that go with changing or fetching. They arrive as `flags`."""
-    options = [click.option("--json", is_flag=True, help="Print one JSON document.")]
+def shared(
+    *,
+    changes: bool = False,
+    fetches: bool = False,
+    checks: bool = False,
+    subject: Subject | None = None,
+) -> Decorator:
+    """Add --json, and the flags that go with changing or fetching."""
+    options = [_JSON]
     if changes:
-        options.append(
-            click.option("--dry-run", is_flag=True, help="Show the plan; change nothing.")
-        )
-        options.append(
-            click.option("-y", "--yes", is_flag=True, help="Answer yes to every question.")
-        )
+        options += [_DRY_RUN, _YES]
     if fetches:
-        options.append(
-            click.option("--offline", is_flag=True, help="Use only what is on this machine.")
-        )
-    if changes and fetches:
-        described = "Consent to the one command that has this digest."
-        options.append(click.option("--accept-command", metavar="SHA256", help=described))
+        options += [_OFFLINE, _ACCEPT] if changes else [_OFFLINE]
 
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
-        def gathered(**given: Any) -> Any:
-            flags = Flags(**{name: given.pop(name) for name in Flags._fields if name in given})
-            Invocation.name = "-".join(click.get_current_context().command_path.split()[1:])
-            if flags.yes and flags.accept_command:
+        def gathered(**given: Any) -> int:
+            name, fields = failures.command_name(click.get_current_context()), Call._fields
+            call = Call(name, **{field: given.pop(field) for field in fields if field in given})
+            if call.yes and call.accept_command:
                 raise usage("--yes and --accept-command cannot be combined.")
-            return command(flags, **given)
+            is_check = call.check or (checks and not call.repairs)
+            context = failures.Context(call.json, name, subject(given) if subject else {}, is_check)
+            return failures.exit_status(partial(command, call, **given), context)
 
         decorated: Callable[..., Any] = gathered
         for option in options:
@@ -56,6 +76,15 @@ def shared(*, changes: bool = False, fetches: bool = False) -> Decorator:
         return decorated
 
     return decorate
+
+
+def plugin_and_scope(given: Mapping[str, Any]) -> JsonObject:
+    typed = given["plugins"]
+    return present(plugin=typed[0] if len(typed) == 1 else None, scope=given["scope"])
+
+
+def marketplace_name(given: Mapping[str, Any]) -> JsonObject:
+    return present(marketplace=given["name"])
 
 
 def scope(
@@ -75,6 +104,20 @@ def no_new_code() -> Decorator:
     return click.option(
         "--no-new-code", is_flag=True, help="Refuse new or changed hooks, servers and programs."
     )
+
+
+def sparse(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Claude Code's --sparse takes all the words that follow it."""
+
+    @click.argument("folders", nargs=-1, metavar="")
+    @click.option("--sparse", metavar="DIR...", multiple=True, help="Check out only these folders.")
+    @wraps(command)
+    def joined(folders: tuple[str, ...], sparse: tuple[str, ...], **given: Any) -> Any:
+        if folders and not sparse:
+            raise usage(f"Got unexpected extra argument ({folders[0]}).")
+        return command(sparse=(*sparse, *folders), **given)
+
+    return joined
 
 
 def usage(message: str) -> click.UsageError:

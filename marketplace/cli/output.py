@@ -1,28 +1,15 @@
 """Data to stdout, all else to stderr. Every text passes through here, masked and made inert."""
 
-import io
 import json
 import os
 import sys
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import click
 
-from marketplace.model.errors import MktError, from_os_error
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import printable, redact, redact_json
-
-_COULD_NOT_CHECK = 2
-
-
-class Invocation:
-    """What a failure's JSON says of the command, noted as soon as that is known."""
-
-    name = "mkt"
-    fields: JsonObject = {}  # noqa: RUF012
-    is_check = False
 
 
 def clean(text: str) -> str:
@@ -38,12 +25,10 @@ def styled(text: str, *, err: bool = False, **style: Any) -> str:
 
 def say(lines: Iterable[str], *, err: bool = False) -> None:
     """A line that starts with "!" marks code that would run."""
-    shown = (
-        styled(fitted(line, err), err=err, fg="yellow")
-        if line.lstrip()[:2] == "! "
-        else fitted(line, err)
-        for line in map(clean, lines)
-    )
+    shown = []
+    for line in map(clean, lines):
+        is_marked, line = line.lstrip().startswith("! "), fitted(line, err)
+        shown.append(styled(line, err=err, fg="yellow") if is_marked else line)
     if text := "\n".join(shown):
         click.echo(text, err=err)
 
@@ -65,6 +50,13 @@ def fitted(line: str, err: bool = False) -> str:
 def complain(label: str, colour: str, message: str) -> None:
     text = fitted(f"{label} {clean(message)}", err=True).removeprefix(label)
     click.echo(styled(label, err=True, fg=colour) + text, err=True)
+
+
+def envelope(command: str, fields: JsonObject, failure: str | None = None) -> JsonObject:
+    """What every command's JSON has, with its own fields."""
+    common = {"changed": False, "actions": [], "warnings": []}
+    document = {"command": command, "outcome": "failed" if failure else "ok"} | common | fields
+    return document | {"failureCode": failure} if failure else document
 
 
 def say_json(document: Any) -> None:
@@ -95,56 +87,9 @@ def table(
     for line, below in zip(lines[1:], notes or [()] * len(rows), strict=True):
         shown += [
             line,
-            *(styled(fitted(f"  {clean(n)}"), fg="red" if n[0] == "!" else None) for n in below),
+            *(
+                styled(fitted(f"  {clean(n)}"), fg="red" if n.startswith("!") else None)
+                for n in below
+            ),
         ]
     click.echo("\n".join(shown))
-
-
-def guarded(run: Callable[[], object], arguments: Sequence[str]) -> int:
-    """Run a command, and turn whatever ends it into a message and an exit status."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    try:
-        status = _status(run, as_json="--json" in arguments)
-        sys.stdout.flush()
-    except OSError:  # whoever was reading has gone
-        status = 1
-    with suppress(OSError):
-        sys.stderr.flush()
-    return status
-
-
-def _status(run: Callable[[], object], *, as_json: bool) -> int:
-    try:
-        returned = run()
-        return returned if isinstance(returned, int) else 0
-    except SystemExit as leaving:  # shell completion, or a closed pipe
-        return leaving.code if isinstance(leaving.code, int) else 1
-    except click.UsageError as usage:
-        if isinstance(usage, click.exceptions.NoArgsIsHelpError) and not as_json:
-            usage.show()
-            return 2
-        path = usage.ctx.command_path if usage.ctx else "mkt"
-        Invocation.name = "-".join(path.split()[1:]) or "mkt"
-        error, status = MktError("usage", f"{usage.format_message()}\nSee `{path} --help`."), 2
-    except (click.Abort, KeyboardInterrupt):
-        error, status = MktError("interrupted", "Interrupted. No change was left half done."), 130
-    except (MktError, OSError) as failure:
-        error = failure if isinstance(failure, MktError) else from_os_error(failure)
-        status = _COULD_NOT_CHECK if Invocation.is_check else 1
-    except Exception as bug:
-        if os.environ.get("MKT_DEBUG"):
-            raise
-        message = f"This is a bug in mkt: {type(bug).__name__}: {bug}. MKT_DEBUG=1 shows where."
-        error, status = MktError("internal_error", message), 1
-    first, *rest = redact(error.message).split("\n")
-    complain("error:", "red", first)
-    say((f"  {line}" for line in rest), err=True)
-    if as_json:
-        header = {"command": Invocation.name, "outcome": "failed", **Invocation.fields}
-        footer = {"changed": False, "actions": [], "warnings": []}
-        say_json(
-            header | {"message": error.message, "failureCode": error.code} | error.fields | footer
-        )
-    return status

@@ -1,5 +1,6 @@
 """A live line for each fetch in flight. Quick runs never show it, nor pay for importing it."""
 
+import sys
 import threading
 from typing import Any
 
@@ -17,8 +18,11 @@ class Progress:
 
     def update(self, label: str, done: bool) -> None:
         with self._guard:
-            self._active.remove(label) if done else self._active.append(label)
-            if not self._timer and not done:
+            if done:
+                self._active.remove(label)
+                return
+            self._active.append(label)
+            if not self._timer and sys.stderr.isatty():
                 self._timer = threading.Timer(_DELAY_SECONDS, self._show)
                 self._timer.daemon = True
                 self._timer.start()

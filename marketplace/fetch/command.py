@@ -8,9 +8,8 @@ from pathlib import Path
 
 from marketplace.fetch.folders import Copy, looks_like_plugin
 from marketplace.model import jsontext
-from marketplace.model.entries import command_problem
 from marketplace.model.errors import MktError
-from marketplace.model.text import CREDENTIAL_NAME
+from marketplace.model.text import CREDENTIAL_NAME, command_problem
 from marketplace.system import process
 
 MAX_BYTES = 256 << 20

@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
-from marketplace.fetch.workspace import Workspace, remove_tree, short_hash
+from marketplace.fetch.workspace import Workspace, remove_tree
 from marketplace.model.address import parse_address, split_login
+from marketplace.model.content import is_commit, text_hash
 from marketplace.model.errors import MktError
+from marketplace.model.sources import Git
 from marketplace.model.text import redact
 from marketplace.system import process
 
@@ -26,10 +28,6 @@ class Checkout(NamedTuple):
         return self.objects.stem
 
 
-def is_commit(ref: str | None) -> bool:
-    return bool(ref and re.fullmatch("[0-9a-f]{40}", ref))
-
-
 def remember_login(workspace: Workspace, url: str) -> None:
     """A typed password serves the whole run, for repositories on that same server."""
     bare, login = split_login(url)
@@ -42,13 +40,12 @@ def _origin(url: str) -> str:
 
 
 class Repository:
-    def __init__(self, workspace: Workspace, url: str, *, shorthand: bool = False) -> None:
-        """`shorthand` marks an owner/repo, which may also be reached over ssh."""
+    def __init__(self, workspace: Workspace, source: Git) -> None:
         self.workspace = workspace
-        self.url, login = split_login(url)
+        self.url, login = split_login(source.url)
         self._login = login or workspace.logins.get(_origin(self.url))
-        self._shorthand = shorthand
-        self._home = workspace.store / "git" / short_hash(self.url.removesuffix(".git"))
+        self._shorthand = source.is_shorthand  # which may also be reached over ssh
+        self._home = workspace.store / "git" / text_hash(self.url.removesuffix(".git"), 24)
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -135,7 +132,7 @@ class Repository:
         return self.workspace.once(("refs", self.url, names), ask)
 
     def _memo(self, ref: str | None) -> Path:
-        return self._home / f"{short_hash(ref or 'HEAD')}.ref"
+        return self._home / f"{text_hash(ref or 'HEAD', 24)}.ref"
 
     def _stored(self, commit: str, filtered: bool) -> Path | None:
         entries = [self._home / commit, *[self._home / f"{commit}.filtered"] * filtered]

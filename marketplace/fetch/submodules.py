@@ -9,6 +9,7 @@ from pathlib import Path
 from marketplace.fetch.git import Checkout, Repository
 from marketplace.model.address import is_git_address
 from marketplace.model.errors import MktError
+from marketplace.model.sources import Git
 
 _MAX_DEPTH = 8
 
@@ -36,7 +37,7 @@ def fill(
         if not is_git_address(url) or reads_this_machine or depth >= _MAX_DEPTH:
             raise MktError("error_validation", f"The submodule {path} cannot come from {url}.")
         check_policy(url, None)
-        module = Repository(repository.workspace, url)
+        module = Repository(repository.workspace, Git(url))
         content = module.check_out(commit)
         fill(module, content, ["."], check_policy, depth + 1)
         place.parent.mkdir(parents=True, exist_ok=True)

@@ -6,13 +6,12 @@ import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-from marketplace.model.errors import MktError, from_os_error
-from marketplace.system import process
+from marketplace.model.errors import MktError, attempt
+from marketplace.system import files, process
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -20,11 +19,12 @@ _THREADS = 16
 
 
 class Workspace:
-    def __init__(self, staging: Path, store: Path, *, offline: bool = False) -> None:
+    def __init__(
+        self, staging: Path, store: Path, on_progress: Callable[[str, bool], None], *, offline: bool
+    ) -> None:
         self.store = store
         self.offline = offline
-        self.on_progress: Callable[[str, bool], None] = lambda label, done: None
-        self.imports_for_later: tuple[str, ...] = ()  # loaded while the first fetch is waited for
+        self.on_progress = on_progress
         self.logins: dict[str, tuple[str, str]] = {}
         self._folder = staging / f"{os.getpid()}-{time.time_ns()}"
         self._numbers = count()
@@ -54,6 +54,11 @@ class Workspace:
         path.write_bytes(text.encode(errors="backslashreplace"))
         return path
 
+    def new_copy(self, original: Path) -> Path:
+        path = self.new_path()
+        files.copy(original.resolve(), path)
+        return path
+
     def once(self, key: Hashable, work: Callable[[], R]) -> R:
         """Do a piece of work once in a run, however many threads or plans ask for it."""
         with self._guards.setdefault(key, threading.Lock()):
@@ -72,12 +77,6 @@ class Workspace:
         if self.offline:
             raise MktError("offline", f"{label} is not on this machine, and --offline was given.")
         self.on_progress(label, False)
-        if modules := self.imports_for_later:
-            self.imports_for_later = ()
-            # The short pause lets the fetch start first; after that, this thread has the CPU.
-            timer = threading.Timer(0.01, lambda: list(map(import_module, modules)))
-            timer.daemon = True
-            timer.start()
         try:
             yield
         finally:
@@ -103,21 +102,6 @@ def remove_tree(path: Path) -> None:
     import shutil
 
     shutil.rmtree(path, ignore_errors=True)
-
-
-def short_hash(text: str, length: int = 24) -> str:
-    import hashlib
-
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
-
-
-def attempt(work: Callable[[], R]) -> R | MktError:
-    try:
-        return work()
-    except MktError as error:
-        return error
-    except OSError as error:
-        return from_os_error(error)
 
 
 def parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R | MktError]:

@@ -1,12 +1,14 @@
 """Network addresses, split the way Claude Code compares them."""
 
 import re
+from functools import lru_cache
 from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 from marketplace.model.text import is_secret_userinfo
 
 SCP = r"([A-Za-z0-9._-]+)@([^:]+):(.+)"
+REPO = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?/[A-Za-z0-9._-]+"
 GIT_SCHEMES = ("https", "http", "ssh", "git+ssh", "ssh+git", "scp", "file")
 _DEFAULT_PORTS = {"https": 443, "http": 80}
 _HOST_ALIASES = {
@@ -46,6 +48,7 @@ class Address(NamedTuple):
         return self.path.strip("/").removesuffix(".git")
 
 
+@lru_cache(4096)
 def parse_address(url: str) -> Address | None:
     # Parsers disagree on where these end a host, so a check could pass for the wrong one.
     if "\\" in url or not url.isprintable() or url.startswith("-"):
@@ -58,7 +61,8 @@ def parse_address(url: str) -> Address | None:
     except ValueError:
         return None
     host = unquote(parts.hostname or "").lower()
-    if "://" not in url or bool(host) == (parts.scheme == "file") or host.startswith("-"):
+    needs_host = parts.scheme != "file"
+    if "://" not in url or bool(host) != needs_host or host.startswith("-"):
         return None
     return Address(
         parts.scheme,

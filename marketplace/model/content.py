@@ -1,11 +1,20 @@
 """A plugin's content as a table of fingerprints, which decides whether it changed."""
 
+import re
 from typing import NamedTuple
 
 # Relative path -> "file:<sha256>", "exec:<sha256>" or "link:<target>".
 Files = dict[str, str]
 
 MARKERS = (".in_use", ".orphaned_at", ".git")
+
+
+class Revision(NamedTuple):
+    """Which state of its source a plugin is. All None asks for the one that the catalog names."""
+
+    commit: str | None = None
+    release: str | None = None  # the version of the git tag or npm package that it came from
+    download: str | None = None  # the SHA-256 of its archive
 
 
 class Difference(NamedTuple):
@@ -15,6 +24,16 @@ class Difference(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.changed or self.added or self.missing)
+
+
+def is_commit(ref: str | None) -> bool:
+    return bool(ref and re.fullmatch("[0-9a-f]{40}", ref))
+
+
+def text_hash(text: str, length: int = 64) -> str:
+    import hashlib
+
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:length]
 
 
 def fingerprint(sha256: str, mode: int) -> str:

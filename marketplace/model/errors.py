@@ -1,7 +1,9 @@
 """The one kind of failure that users are shown."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, TypeVar
+
+R = TypeVar("R")
 
 
 class MktError(Exception):
@@ -21,6 +23,15 @@ def from_os_error(error: OSError) -> MktError:
     path = error.filename2 or error.filename
     cause = error.strerror or str(error)
     return MktError("error_io", f"{path}: {cause}" if path else cause)
+
+
+def attempt(work: Callable[[], R]) -> R | MktError:
+    try:
+        return work()
+    except MktError as error:
+        return error
+    except OSError as error:
+        return from_os_error(error)
 
 
 def raise_all(errors: Sequence[MktError]) -> None:

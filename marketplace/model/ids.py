@@ -1,10 +1,13 @@
 """Plugin ids, and the folder names that Claude Code derives from them."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 NAME = "[A-Za-z0-9][A-Za-z0-9._-]*"
 SCOPES = ("user", "project", "local")
+PROJECT_SCOPES = ("project", "local")
+RECORD_SCOPES = (*SCOPES, "managed")
 # Plugins of these come with Claude Code or a login, not from a marketplace.
 INTERNAL_MARKETPLACES = ("inline", "builtin", "skills-dir", "synced", "claude-plugin-test")
 _UNSAFE = re.compile("[^A-Za-z0-9_-]")
@@ -31,8 +34,22 @@ class PluginId(NamedTuple):
     def is_internal(self) -> bool:
         return self.marketplace in (*INTERNAL_MARKETPLACES, "anthropic-plugin-directory")
 
+    @property
+    def is_in_skills_folder(self) -> bool:
+        return self.marketplace == "skills-dir"
+
     def selects(self, other: "PluginId") -> bool:
         return self.name == other.name and self.marketplace in ("", other.marketplace)
+
+
+class Slot(NamedTuple):
+    """Whom a plugin is installed for."""
+
+    scope: str
+    project: Path | None = None
+
+    def __str__(self) -> str:
+        return f"{self.scope} scope of {self.project}" if self.project else f"{self.scope} scope"
 
 
 def folder_name(name: str) -> str:

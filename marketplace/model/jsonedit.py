@@ -144,7 +144,7 @@ class JsonEditor:
         neighbour = model or next(iter(self._root.members), None)
         colon = neighbour.head.rpartition('"')[2] if neighbour else ": "
         if model:
-            lead = model.lead or " " * colon.endswith(" ")
+            lead = model.lead or (" " if colon.endswith(" ") else "")
         elif neighbour and not any("\n" in member.lead for member in self._root.members):
             lead = ""
         else:

@@ -1,9 +1,12 @@
 """mkt.lock: sorted TOML that pins marketplaces and plugins, the same bytes on any machine."""
 
 import re
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
+from marketplace.model.content import Revision
 from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import BOM, present
 
 VERSION = 1
@@ -22,14 +25,22 @@ class MarketplacePin(NamedTuple):
     commit: str | None = None
     catalog: str | None = None  # its SHA-256
 
+    @property
+    def state(self) -> tuple[str | None, str | None]:
+        return self.commit, self.catalog
+
 
 class PluginPin(NamedTuple):
     source: str  # only ever compared: where a plugin comes from is its catalog's to say
     version: str
     hash: str
     commit: str | None = None
-    release: str | None = None  # the version of the git tag or npm package that it came from
-    download: str | None = None  # the SHA-256 of its archive
+    release: str | None = None
+    download: str | None = None
+
+    @property
+    def revision(self) -> Revision:
+        return Revision(self.commit, self.release, self.download)
 
     @property
     def is_relative(self) -> bool:
@@ -37,8 +48,34 @@ class PluginPin(NamedTuple):
 
 
 class Lock(NamedTuple):
-    marketplaces: dict[str, MarketplacePin]
-    plugins: dict[str, PluginPin]
+    marketplaces: Mapping[str, MarketplacePin] = {}
+    plugins: Mapping[PluginId, PluginPin] = {}
+
+    def with_pins(self, newer: "Lock") -> "Lock":
+        return Lock({**self.marketplaces, **newer.marketplaces}, {**self.plugins, **newer.plugins})
+
+    def without_plugins(self, plugins: Collection[PluginId]) -> "Lock":
+        return self._replace(
+            plugins={p: pin for p, pin in self.plugins.items() if p not in plugins}
+        )
+
+    def of_marketplaces(self, is_kept: Callable[[str], bool]) -> "Lock":
+        return Lock(
+            {name: pin for name, pin in self.marketplaces.items() if is_kept(name)},
+            {plugin: pin for plugin, pin in self.plugins.items() if is_kept(plugin.marketplace)},
+        )
+
+    def trimmed(self, declared: Collection[str]) -> "Lock":
+        """Without the marketplaces that are neither declared nor used."""
+        used = {plugin.marketplace for plugin in self.plugins}
+        return self.of_marketplaces(lambda name: name in used or name in declared)
+
+    def with_plugin_renamed(self, old: PluginId, new: PluginId) -> "Lock":
+        return self._replace(plugins={new if p == old else p: v for p, v in self.plugins.items()})
+
+    def with_marketplace_renamed(self, old: str, new: str) -> "Lock":
+        renamed = {new if name == old else name: pin for name, pin in self.marketplaces.items()}
+        return self._replace(marketplaces=renamed)
 
 
 Pin = TypeVar("Pin", MarketplacePin, PluginPin)
@@ -59,9 +96,10 @@ def parse_lock(text: str, origin: object) -> Lock:
     if version > VERSION:
         message = f"{origin} has format version {version}, from a newer mkt. Upgrade mkt."
         raise MktError("lock_too_new", message)
+    plugins = _pins(data.get("plugins", {}), PluginPin, origin)
     return Lock(
         _pins(data.get("marketplaces", {}), MarketplacePin, origin),
-        _pins(data.get("plugins", {}), PluginPin, origin),
+        {PluginId.parse(key): pin for key, pin in plugins.items()},
     )
 
 
@@ -69,7 +107,7 @@ def render_lock(lock: Lock) -> str:
     import tomli_w
 
     tables = {
-        table: {name: present(**pins[name]._asdict()) for name in sorted(pins)}
+        table: {str(key): present(**pins[key]._asdict()) for key in sorted(pins, key=str)}
         for table, pins in lock._asdict().items()
         if pins
     }

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from marketplace.model.errors import MktError
 from marketplace.model.ids import INTERNAL_MARKETPLACES, NAME
-from marketplace.model.sources import Source
+from marketplace.model.sources import Git, Inline, Local, Source, is_official
 from marketplace.model.text import CONTROL, printable
 
 RESERVED = frozenset({
@@ -20,7 +20,7 @@ RESERVED = frozenset({
 })  # fmt: skip
 # Settings may name its plugins without declaring it.
 OFFICIAL = "claude-plugins-official"
-OFFICIAL_SOURCE = Source({"source": "github", "repo": f"anthropics/{OFFICIAL}"})
+OFFICIAL_SOURCE = Git(f"anthropics/{OFFICIAL}", is_shorthand=True)
 _PACKAGE_MANAGERS = ("npm", "pip", "uv", "cargo", "github", "gh")
 _JS_MEMBERS = (
     "constructor", "toString", "toLocaleString", "valueOf",
@@ -56,7 +56,7 @@ class Refusal(NamedTuple):
         return f'Marketplace name "{printable(self.name)}" {rule} (rule: {self.reason}).'
 
     def error(self, source: Source) -> MktError:
-        if source.is_inline:
+        if isinstance(source, Inline):
             fix = "It is declared in settings: `mkt migrate` renames it and loses nothing."
         else:
             fix = f'Its publisher must change "name" in the marketplace.json of {source}.'
@@ -65,7 +65,7 @@ class Refusal(NamedTuple):
 
 
 def refusal(name: str, source: Source) -> Refusal | None:
-    reason = _claude_codes_reason(name, source.is_official)
+    reason = _claude_codes_reason(name, is_official(source))
     if not reason and name.lower() not in RESERVED and _is_lookalike(name):
         reason = "lookalike"
     return Refusal(name, reason) if reason else None
@@ -73,7 +73,7 @@ def refusal(name: str, source: Source) -> Refusal | None:
 
 def load_refusal(name: str, catalog_name: str, source: Source) -> Refusal | None:
     """Why Claude Code loads no plugin of a marketplace that is already registered."""
-    own, registered = (_claude_codes_reason(n, source.is_official) for n in (catalog_name, name))
+    own, registered = (_claude_codes_reason(n, is_official(source)) for n in (catalog_name, name))
     if own in SCHEMA_RULES:
         return Refusal(catalog_name, own)
     return Refusal(name, registered) if registered in _LOAD_RULES else None
@@ -97,12 +97,12 @@ def caution(name: str) -> str | None:
 def check_clashes(name: str, source: Source, registered: Mapping[str, Source]) -> None:
     """Refuse a name whose folder Claude Code would confuse with another marketplace's."""
     for other, other_source in registered.items():
-        if other == name or source.is_local:
+        if other == name or isinstance(source, Local):
             continue
         if other.lower().rstrip(".") == name.lower().rstrip("."):
             message = f'"{name}" collides with the registered marketplace "{other}"'
             raise _clash("name_taken", "case", message, other)
-        if _download_folder(source) == other and not other_source.is_local:
+        if _download_folder(source) == other and not isinstance(other_source, Local):
             message = f'Cannot add {source}: its clone directory name "{other}" is the registered '
             raise _clash("error_unknown", "download-folder", f"{message}marketplace's", other)
         if _download_folder(other_source) == name:
@@ -124,7 +124,7 @@ def propose(name: str) -> str:
     claims = "claude|anthropic|official|^plugins?$|^marketplaces?$"
     words = re.findall("[a-z0-9]+", name.lower())
     own = [word for word in words if not any(re.search(claims, read) for read in readings(word))]
-    inline = Source({"source": "settings"})
+    inline = Inline("", [])
     candidates = ("-".join(own), "-".join(["team", *own]))
     return next((c for c in candidates if not refusal(c, inline) and not caution(c)), "team")
 
@@ -177,7 +177,9 @@ def _letters(name: str) -> str:
 
 
 def _download_folder(source: Source) -> str | None:
-    return re.sub("[/.]", "-", source.fields["repo"]) if source.kind == "github" else None
+    if isinstance(source, Git) and source.is_shorthand:
+        return re.sub("[/.]", "-", source.location)
+    return None
 
 
 def _clash(code: str, reason: str, message: str, other: str) -> MktError:

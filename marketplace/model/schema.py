@@ -7,13 +7,16 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from marketplace.model.errors import MktError, did_you_mean
+from marketplace.model.errors import did_you_mean
 from marketplace.model.ids import NAME
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.shapes import (
     BOOLEAN,
+    NUMBER,
     OBJECT,
     STRING,
+    STRINGS,
+    TEXT,
     Fault,
     Shape,
     array,
@@ -24,7 +27,6 @@ from marketplace.model.shapes import (
     record,
     table,
     tagged,
-    typed,
     under,
     where,
 )
@@ -48,9 +50,7 @@ def _each(shape: Shape, names: str) -> dict[str, Shape]:
     return dict.fromkeys(names.split(), shape)
 
 
-NUMBER = typed("a number", int, float)
 ANYTHING: Shape = lambda _: ()  # noqa: E731
-STRINGS, TEXT = array(STRING), where(STRING, len, "cannot be empty")
 URL = matching(r"(?i)\s*(?!(https?|wss?|ftp):/*\s*\Z)[a-z][a-z0-9+.-]*:.*", "must be a URL")
 _POSITIVE = where(NUMBER, lambda number: number > 0, "must be above 0")
 _COUNT = _whole(where(NUMBER, lambda n: n >= 0 and n % 1 == 0, "must be a whole number"))
@@ -230,15 +230,19 @@ ENTRY_FIELDS: dict[str, Shape] = MANIFEST_FIELDS | {
 }
 
 
-def check_manifest(manifest: JsonObject) -> None:
-    _check(record(_ESSENTIAL, "name")(manifest), "its plugin.json is invalid")
+INSTALLABLE_MANIFEST = record(_ESSENTIAL, "name")
+INSTALLABLE_ENTRY = record(ENTRY_FIELDS, "name")
+_MODULES = where(STRINGS, lambda paths: len(paths) < 2, "can name only one module")
+HOOKS_FILE = where(
+    record({"description": STRING, "hooks": OBJECT, "modules": _MODULES}),
+    lambda data: any(key in data for key in ("hooks", *GUARD_EVENTS)) or data.get("modules"),
+    'It needs "hooks" or "modules"',
+)
 
 
-def check_entry(entry: JsonObject) -> None:
-    _check(record(ENTRY_FIELDS, "name")(entry), "This plugin's marketplace entry is invalid")
-
-
-def _check(faults: Sequence[Fault], subject: str) -> None:
-    if faults:
-        causes = "; ".join(str(fault).rstrip(".") for fault in faults)
-        raise MktError("error_validation", f"{subject}: {causes}.")
+def hooks_file_faults(data: JsonObject) -> tuple[list[Fault], list[Fault]]:
+    """As `hook_faults`, for a whole hooks.json."""
+    fatal, skipped = hook_faults(as_object(data.get("hooks")))
+    if any(map(data.get, GUARD_EVENTS)):
+        fatal.append(Fault((), 'events belong inside the "hooks" object'))
+    return fatal, skipped

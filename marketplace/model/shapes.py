@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_object, dotted
 
 
@@ -24,6 +25,7 @@ def typed(described: str, *types: type) -> Shape:
     return lambda value: () if type(value) in types else wrong
 
 
+NUMBER = typed("a number", int, float)
 STRING, BOOLEAN = typed("a string", str), typed("true or false", bool)
 ARRAY, OBJECT = typed("an array", list), typed("an object", dict)
 
@@ -52,6 +54,9 @@ def array(item: Shape) -> Shape:
     )
 
 
+STRINGS, TEXT = array(STRING), where(STRING, len, "cannot be empty")
+
+
 def table(item: Shape, key: Shape | None = None) -> Shape:
     return lambda value: (
         OBJECT(value)
@@ -69,10 +74,10 @@ def record(fields: Mapping[str, Shape], *required: str, closed: bool = False) ->
             return OBJECT(value)
         faults = [Fault((name,), "is required", True) for name in required if name not in value]
         for name, each in value.items():
-            if name not in fields:
-                faults += [Fault((), f'has the unknown key "{name}"')] * closed
-            elif found := fields[name](each):
-                faults += [under(name, fault) for fault in found]
+            if name in fields:
+                faults += (under(name, fault) for fault in fields[name](each))
+            elif closed:
+                faults.append(Fault((), f'has the unknown key "{name}"'))
         return faults
 
     return check
@@ -104,6 +109,21 @@ def either(*shapes: Shape) -> Shape:
         return [Fault((), message, True)]
 
     return check
+
+
+def without_problem(shape: Shape, problem_of: Callable[[Any], str | None]) -> Shape:
+    def check(value: Any) -> Sequence[Fault]:
+        if faults := shape(value):
+            return faults
+        return [Fault((), problem)] if (problem := problem_of(value)) else ()
+
+    return check
+
+
+def require(faults: Sequence[Fault], code: str, subject: str) -> None:
+    if faults:
+        causes = "; ".join(f'"{dotted(f.path)}" {f.message}'.removeprefix('"" ') for f in faults)
+        raise MktError(code, f"{subject}: {causes.rstrip('.')}.")
 
 
 def has_wrong_type(faults: Sequence[Fault]) -> bool:

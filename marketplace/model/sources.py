@@ -1,9 +1,15 @@
-"""Where a marketplace comes from: one type, on which sameness, policy and printing hang."""
+"""Where a marketplace comes from, and the three senses in which two sources are the same.
+
+`a == b`                 every field is equal
+`matches(a, declared)`   Claude Code takes a registration for its declaration
+`place(a) == place(b)`   they are one repository and ref, URL or folder, however spelled
+"""
 
 import os.path
-from functools import cached_property
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, assert_never
 
+from marketplace.model import shapes
 from marketplace.model.address import (
     Address,
     github_url,
@@ -13,164 +19,238 @@ from marketplace.model.address import (
     without_logins,
 )
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, as_object, as_text, canonical
-from marketplace.model.text import redact, redact_json, without_secrets
+from marketplace.model.jsontext import JsonObject, as_object, canonical, present
+from marketplace.model.shapes import STRING, STRINGS, record
+from marketplace.model.text import redact, without_secrets
 
 CATALOG_PATH = ".claude-plugin/marketplace.json"
-_GIT_OPTIONS = {"ref": str, "path": str, "sparsePaths": list, "skipLfs": bool}
-# For each type: its required fields, then its optional ones.
-FIELDS: dict[str, tuple[dict[str, type], dict[str, type]]] = {
-    "github": ({"repo": str}, _GIT_OPTIONS),
-    "git": ({"url": str}, _GIT_OPTIONS),
-    "url": ({"url": str}, {"headers": dict, "headersHelper": str}),
-    "file": ({"path": str}, {}),
-    "directory": ({"path": str}, {}),
-    "settings": ({"name": str, "plugins": list}, {"owner": dict}),
-    "npm": ({"package": str}, {}),
-}
-_JSON_NAMES = {str: "a string", list: "an array", dict: "an object", bool: "true or false"}
 
 
-class Source:
-    def __init__(self, fields: JsonObject, fragment: str | None = None) -> None:
-        self.fields = fields
-        self.kind: str = fields["source"]
-        self.ref = as_text(fields.get("ref"))
-        self.path = as_text(fields.get("path"))
-        self.sparse_paths: tuple[str, ...] = tuple(fields.get("sparsePaths", ()))
-        self.fragment = fragment  # what followed a typed URL's #, should it turn out to be git
-
-    @classmethod
-    def from_json(cls, value: Any) -> "Source":
-        kind = value.get("source") if isinstance(value, dict) else None
-        if not isinstance(kind, str) or kind not in FIELDS:
-            raise _invalid(f'a source is an object whose "source" is one of {", ".join(FIELDS)}')
-        required, optional = FIELDS[kind]
-        fields = {"source": kind}
-        for name, expected in (required | optional).items():
-            if name in value or name in required:
-                if not isinstance(value.get(name), expected):
-                    raise _invalid(f'"{name}" of a {kind} source must be {_JSON_NAMES[expected]}')
-                fields[name] = value[name]
-        source = cls(fields)
-        if not all(isinstance(x, str) for x in (*source.sparse_paths, *source.headers.values())):
-            raise _invalid('"sparsePaths" and "headers" hold strings only')
-        return source
-
-    def __str__(self) -> str:
-        if self.is_git:
-            name = self.fields.get("repo") or self.url
-            details = f"@{self.ref}" * bool(self.ref) + f" ({self.path})" * bool(self.path)
-            return redact(f"{self.kind}:{name}{details}")
-        if self.kind == "url":
-            return redact(self.url)
-        prefix = "dir" if self.kind == "directory" else self.kind
-        return f"{prefix}:{self.path or self.fields.get('name') or self.fields.get('package')}"
-
-    @property
-    def is_git(self) -> bool:
-        return self.kind in ("github", "git")
-
-    @property
-    def is_local(self) -> bool:
-        return self.kind in ("file", "directory")
-
-    @property
-    def is_inline(self) -> bool:
-        return self.kind == "settings"
-
-    @property
-    def is_fetched(self) -> bool:
-        return self.is_git or self.kind == "url"
+class Git(NamedTuple):
+    location: str
+    is_shorthand: bool = False  # whether the location is owner/repo, not a URL
+    ref: str | None = None
+    path: str | None = None  # of the catalog in the repository
+    sparse_paths: tuple[str, ...] | None = None
+    skip_lfs: bool | None = None
 
     @property
     def url(self) -> str:
-        if self.kind == "github":
-            return github_url(self.fields["repo"])
-        return str(self.fields.get("url", ""))
+        return github_url(self.location) if self.is_shorthand else self.location
+
+    def __str__(self) -> str:
+        text = f"github:{self.location}" if self.is_shorthand else f"git:{self.location}"
+        if self.ref:
+            text += f"@{self.ref}"
+        if self.path:
+            text += f" ({self.path})"
+        return redact(text)
+
+    def to_json(self) -> JsonObject:
+        if self.is_shorthand:
+            where = {"source": "github", "repo": self.location}
+        else:
+            where = {"source": "git", "url": self.location}
+        sparse = None if self.sparse_paths is None else list(self.sparse_paths)
+        return present(
+            **where, ref=self.ref, path=self.path, sparsePaths=sparse, skipLfs=self.skip_lfs
+        )
+
+
+class Url(NamedTuple):
+    url: str
+    headers: dict[str, str] | None = None
+    headers_helper: str | None = None
+    fragment: str | None = None  # what followed a typed URL's #, should it turn out to be git
+
+    def __str__(self) -> str:
+        return redact(self.url)
+
+    def to_json(self) -> JsonObject:
+        return present(
+            source="url", url=self.url, headers=self.headers, headersHelper=self.headers_helper
+        )
+
+
+class Local(NamedTuple):
+    path: str
+    is_file: bool = False
 
     @property
-    def headers(self) -> JsonObject:
-        return dict(self.fields.get("headers", {}))
+    def root(self) -> Path:
+        return Path(self.path).parent.parent if self.is_file else Path(self.path)
 
-    @cached_property
-    def address(self) -> Address | None:
-        return parse_address(self.url)
+    def __str__(self) -> str:
+        return f"file:{self.path}" if self.is_file else f"dir:{self.path}"
 
-    @property
-    def is_official(self) -> bool:
-        if not self.is_git or not self.address or self.address.folded_host != "github.com":
-            return False
-        if self.kind == "github" and self.fields["repo"].lower() == "anthropics/..":
-            return False
-        return [segment.lower() for segment in self.address.segments[:1]] == ["anthropics"]
+    def to_json(self) -> JsonObject:
+        return {"source": "file" if self.is_file else "directory", "path": self.path}
 
-    @property
-    def is_usable(self) -> bool:
-        """Claude Code hides a git registration with any other kind of address."""
-        return self.kind != "git" or is_git_address(self.url)
+
+class Inline(NamedTuple):
+    """A catalog that is written out in a settings file."""
+
+    name: str
+    plugins: list[Any]
+    owner: JsonObject | None = None
 
     @property
-    def has_secret(self) -> bool:
-        return self.public().fields != self.fields
-
-    def public(self) -> "Source":
-        """Without what is secret in its URLs and headers, those of inline entries included."""
-        return Source(without_secrets(without_logins(self.fields)))
-
-    def resembles(self, other: "Source") -> bool:
-        """Whether they are one marketplace. Inline ones are, if they have a plugin in common."""
-        if not (self.is_inline and other.is_inline):
-            return self.place == other.place
-        ours, theirs = self.inline_plugins, other.inline_plugins
-        return not ours or not theirs or not ours.isdisjoint(theirs)
-
-    @property
-    def inline_plugins(self) -> set[str]:
-        entries = map(as_object, self.fields.get("plugins", ()))
+    def offers(self) -> set[str]:
+        """Each plugin's name and source, by which a renamed catalog can be recognized."""
+        entries = map(as_object, self.plugins)
         return {canonical([entry.get("name"), entry.get("source")]) for entry in entries}
 
-    def redacted(self) -> JsonObject:
-        return dict(redact_json(self.fields))
+    def __str__(self) -> str:
+        return f"settings:{self.name}"
 
-    def replace(self, **changes: Any) -> "Source":
-        return Source(self.fields | changes)
-
-    def storable(self) -> "Source":
-        """Without a password, and without a `.git` that Claude Code would double."""
-        if self.kind == "github":
-            return self.replace(repo=self.fields["repo"].removesuffix(".git"))
-        return self.replace(url=split_login(self.url)[0]) if self.url else self
-
-    def anchored(self, base: os.PathLike[str]) -> "Source":
-        """With a relative local path resolved, as for a declaration in a project."""
-        if not self.is_local or os.path.isabs(self.path or ""):
-            return self
-        return self.replace(path=os.path.normpath(os.path.join(base, self.path or "")))
-
-    def matches(self, declared: "Source") -> bool:
-        """Claude Code's test of a registration against its declaration."""
-
-        def folded(source: Source) -> JsonObject:
-            return source.fields | {"repo": source.fields.get("repo", "").lower()}
-
-        return folded(self) == folded(declared)
-
-    @cached_property
-    def place(self) -> tuple[object, ...]:
-        """Equal for every spelling of one repository and ref, URL, or folder."""
-        if self.is_local:
-            path = os.path.normpath(self.path or "")
-            return ("local", path.removesuffix(os.path.normpath(f"/{CATALOG_PATH}")))
-        if not (address := self.address):
-            return (self.kind, str(self))
-        host, path, port = address.folded_host, address.repository_path, address.port
-        if host in ("github.com", "gitlab.com"):
-            path, port = path.lower(), None
-        catalog = None if self.path == CATALOG_PATH else self.path
-        port = None if port == 22 else port
-        return (host, port, path, address.query, self.ref or self.fragment, catalog)
+    def to_json(self) -> JsonObject:
+        return present(source="settings", name=self.name, plugins=self.plugins, owner=self.owner)
 
 
-def _invalid(reason: str) -> MktError:
-    return MktError("invalid_source", f"Invalid marketplace source: {reason}.")
+class Npm(NamedTuple):
+    """Claude Code lists a marketplace of this type, but cannot fetch one."""
+
+    package: str
+
+    def __str__(self) -> str:
+        return f"npm:{self.package}"
+
+    def to_json(self) -> JsonObject:
+        return {"source": "npm", "package": self.package}
+
+
+Remote = Git | Url
+Source = Git | Url | Local | Inline | Npm
+
+_GIT = {"ref": STRING, "path": STRING, "sparsePaths": STRINGS, "skipLfs": shapes.BOOLEAN}
+_URL = {"url": STRING, "headers": shapes.table(STRING), "headersHelper": STRING}
+_INLINE = {"name": STRING, "plugins": shapes.ARRAY, "owner": shapes.OBJECT}
+SOURCE_TYPES = {
+    "github": record(_GIT | {"repo": STRING}, "repo"),
+    "git": record(_GIT | {"url": STRING}, "url"),
+    "url": record(_URL, "url"),
+    "file": record({"path": STRING}, "path"),
+    "directory": record({"path": STRING}, "path"),
+    "settings": record(_INLINE, "name", "plugins"),
+    "npm": record({"package": STRING}, "package"),
+}
+_SHAPE = shapes.tagged("source", SOURCE_TYPES)
+
+
+def parse_source(value: Any) -> Source:
+    shapes.require(_SHAPE(value), "invalid_source", "Invalid marketplace source")
+    match value["source"]:
+        case "github" | "git" as tag:
+            location = value["repo" if tag == "github" else "url"]
+            sparse = tuple(value["sparsePaths"]) if "sparsePaths" in value else None
+            ref, path = value.get("ref"), value.get("path")
+            return Git(location, tag == "github", ref, path, sparse, value.get("skipLfs"))
+        case "url":
+            return Url(value["url"], value.get("headers"), value.get("headersHelper"))
+        case "file" | "directory" as tag:
+            return Local(value["path"], tag == "file")
+        case "settings":
+            return Inline(value["name"], value["plugins"], value.get("owner"))
+        case _:
+            return Npm(value["package"])
+
+
+def address_of(source: Source) -> Address | None:
+    return parse_address(source.url) if isinstance(source, Remote) else None
+
+
+def is_official(source: Source) -> bool:
+    address = address_of(source)
+    if not isinstance(source, Git) or not address or address.folded_host != "github.com":
+        return False
+    if source.is_shorthand and source.location.lower() == "anthropics/..":
+        return False
+    return [segment.lower() for segment in address.segments[:1]] == ["anthropics"]
+
+
+def require_usable(source: Source) -> None:
+    match source:
+        case Git():
+            is_usable = is_git_address(source.url)
+        case Url():
+            is_usable = address_of(source) is not None
+        case Local() | Inline():
+            is_usable = True
+        case Npm():
+            is_usable = False
+        case _:
+            assert_never(source)
+    if not is_usable:
+        raise MktError("invalid_source", f"Claude Code cannot use a marketplace from {source}.")
+
+
+def public(source: Source) -> Source:
+    """Without what is secret in its URLs and headers, those of inline entries included."""
+    return parse_source(without_secrets(without_logins(source.to_json())))
+
+
+def has_secret(source: Source) -> bool:
+    return public(source).to_json() != source.to_json()
+
+
+def storable(source: Source) -> Source:
+    """Without a password, and without a `.git` that Claude Code would double."""
+    match source:
+        case Git(is_shorthand=True):
+            return source._replace(location=source.location.removesuffix(".git"))
+        case Git():
+            return source._replace(location=split_login(source.url)[0])
+        case Url():
+            return source._replace(url=split_login(source.url)[0], fragment=None)
+        case Local() | Inline() | Npm():
+            return source
+
+
+def anchored(source: Source, base: Path) -> Source:
+    """With a relative local path resolved, as for a declaration in a project."""
+    if not isinstance(source, Local) or os.path.isabs(source.path):
+        return source
+    return source._replace(path=os.path.normpath(base / source.path))
+
+
+def matches(source: Source, declared: Source) -> bool:
+    if isinstance(source, Git) and isinstance(declared, Git) and source.is_shorthand:
+        is_same_repository = source.location.lower() == declared.location.lower()
+        return is_same_repository and source == declared._replace(location=source.location)
+    return source == declared
+
+
+class Place(NamedTuple):
+    location: str
+    ref: str | None = None
+    catalog: str | None = None
+
+
+def place(source: Source) -> Place:
+    match source:
+        case Git():
+            catalog = None if source.path == CATALOG_PATH else source.path
+            return Place(_plain_address(source), source.ref or None, catalog or None)
+        case Url():
+            return Place(_plain_address(source), source.fragment)
+        case Local():
+            catalog = os.path.normpath(f"/{CATALOG_PATH}")
+            return Place(f"dir:{os.path.normpath(source.path).removesuffix(catalog)}")
+        case Inline() | Npm():
+            return Place(str(source))
+
+
+def is_same_marketplace(one: Source, other: Source) -> bool:
+    """By place. An inline one has none but its name, so there a plugin in common decides."""
+    if isinstance(one, Inline) and isinstance(other, Inline):
+        return not one.offers or not other.offers or not one.offers.isdisjoint(other.offers)
+    return place(one) == place(other)
+
+
+def _plain_address(source: Remote) -> str:
+    if not (address := address_of(source)):
+        return str(source)
+    host, path, port = address.folded_host, address.repository_path, address.port
+    if host in ("github.com", "gitlab.com"):
+        path, port = path.lower(), None
+    return f"//{host}:{port or 22}/{path}?{address.query}"

@@ -1,11 +1,13 @@
 """Making text safe to show: no secrets, and nothing that a terminal would obey."""
 
 import re
+from collections.abc import Sequence
 from typing import Any
 
 MASK = "***"
 CREDENTIAL_NAME = "(?i)token|secret|password|passwd|credential|key|auth|cookie"
 CONTROL = "[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+JOINERS = "\xa0\u200c\u200d\u3000"  # invisible, but real scripts need them
 # A password may hold a slash or a space: that makes an odd URL, but no less a secret.
 _USERINFO = r"(?<=://)(?:[^/\s@:\[]+:(?!\d+\b[^@])[^@\n]*(?:@[^/\s@]*(?=@))*|[^/\s\"]+)(?=@)"
 _SECRET_PARAMETER = (
@@ -59,20 +61,34 @@ def without_secrets(value: Any) -> Any:
     return cleaned
 
 
-def printable(text: str) -> str:
-    """One line, with control and invisible characters spelled out. Joiners serve real scripts."""
+def printable(text: str, spared: str = JOINERS) -> str:
+    """One line, with control and invisible characters spelled out."""
     if text.isprintable():
         return text
     return "".join(
-        c
-        if c.isprintable() or c in "\xa0\u200c\u200d\u3000"
-        else c.encode("unicode_escape").decode()
-        for c in text
+        c if c.isprintable() or c in spared else c.encode("unicode_escape").decode() for c in text
     )
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
+def command_problem(command: str) -> str | None:
+    """A command must be short and plain enough for a person to review."""
+    if (
+        command.isascii()
+        and command.isprintable()
+        and len(command) <= 500
+        and "    " not in command
+    ):
+        return None
+    return "a command is at most 500 printable ASCII characters, with no run of four spaces"
+
+
+def plural(count: int, noun: str, nouns: str | None = None) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {nouns or noun + 's'}"
+
+
+def abridged(items: Sequence[str], shown: int) -> str:
+    listed = ", ".join(items[:shown])
+    return f"{listed} and {len(items) - shown:,} more" if len(items) > shown else listed
 
 
 def human_size(size: float) -> str:

@@ -4,37 +4,47 @@ import re
 from collections.abc import Callable
 
 from marketplace.model import jsontext
-from marketplace.model.address import SCP, Address, is_git_address, parse_address
+from marketplace.model.address import REPO, SCP, Address, is_git_address, parse_address
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import present
-from marketplace.model.sources import CATALOG_PATH, Source
+from marketplace.model.sources import CATALOG_PATH, Git, Source, Url, parse_source
 
-REPO = r"[A-Za-z0-9](?:[A-Za-z0-9-]*[A-Za-z0-9])?/[A-Za-z0-9._-]+"
 _FORMS = "Use owner/repo, a git or https URL, or a path that starts with ./, / or ~."
 
 
 def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
     """`local_source` looks at the disk to tell a folder from a file."""
     text = text.strip()
-    if "\n" in text and not text.startswith("{"):  # not repeated, as a password may be in it
+    if text.startswith("{"):
+        return parse_source(jsontext.parse(text, "The source", "invalid_source"))
+    if "\n" in text:  # not repeated, as a password may be in it
         raise _invalid("Invalid marketplace source format: it has a line break in it.")
     location, _, ref = text.partition("#")
-    if text.startswith("{"):
-        return Source.from_json(jsontext.parse(text, "The source", "invalid_source"))
     if re.fullmatch(SCP, text) or re.match(r"(ssh|git\+ssh|ssh\+git|file)://", text):
         if not is_git_address(location):
-            raise _invalid(f"'{text}' is not a source: its URL can't be read.")
+            raise _unreadable(text)
         return _git(location, ref)
     if re.match("https?://", text, re.IGNORECASE):
-        scheme, _, rest = location.partition(":")
-        if "@" in ref and not parse_address(location):  # a password with a # in it
-            raise _invalid(f"'{text}' is not a source: its URL can't be read.")
-        return _from_http(f"{scheme.lower()}:{rest}", ref)
+        return _from_http(text)
     if text in (".", "..") or re.match(r"\.\.?[/\\]|/|~|[A-Za-z]:[/\\]", text):
         return local_source(text)
+    return _from_shorthand(text)
+
+
+def as_git(source: Url) -> Git:
+    """The repository that a URL may name when it serves no catalog, browser pages included."""
+    address = parse_address(source.url)
+    page = re.fullmatch(
+        r"(.+?)/(?:-/tree|src/branch|src/tag|src|tree)/([^?]+?)/?(\?.*)?", source.url
+    )
+    if page and address and len(address.segments) > 3:
+        return _git(page[1], source.fragment or page[2])
+    return _git(source.url.rstrip("/"), source.fragment)
+
+
+def _from_shorthand(text: str) -> Git:
+    if shorthand := re.fullmatch(rf"({REPO})(?:[#@]([^:]+))?", text):
+        return Git(shorthand[1], is_shorthand=True, ref=shorthand[2])
     if "/" in text and ":" not in text and not text.startswith("@"):
-        if shorthand := re.fullmatch(rf"({REPO})(?:[#@](.+))?", text):
-            return Source(present(source="github", repo=shorthand[1], ref=shorthand[2]))
         raise _invalid(f"'{text}' is not a valid GitHub owner/repo shorthand. {_FORMS}")
     advice = _FORMS
     if re.fullmatch(r"[\w.-]+:[^/].*/.*", text):
@@ -42,20 +52,12 @@ def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
     raise _invalid(f"Invalid marketplace source format: '{text}'. {advice}")
 
 
-def as_git(source: Source) -> Source:
-    """The repository that a URL may name when it serves no catalog, browser pages included."""
-    page = re.fullmatch(
-        r"(.+?)/(?:-/tree|src/branch|src/tag|src|tree)/([^?]+?)/?(\?.*)?", source.url
-    )
-    if page and source.address and len(source.address.segments) > 3:
-        return _git(page[1], source.fragment or page[2])
-    return _git(source.url.rstrip("/"), source.fragment)
-
-
-def _from_http(url: str, ref: str) -> Source:
-    address = parse_address(url)
-    if not address:
-        raise _invalid(f"'{url}' is not a source: its URL can't be read.")
+def _from_http(text: str) -> Git | Url:
+    location, _, ref = text.partition("#")
+    scheme, _, rest = location.partition(":")
+    url = f"{scheme.lower()}:{rest}"
+    if not (address := parse_address(url)):
+        raise _unreadable(text)  # whole, or a password with a # in it would not be masked
     if url.endswith(".git") or "/_git/" in url:
         return _git(url, ref)
     host, segments = address.host.removeprefix("www."), address.segments
@@ -64,10 +66,10 @@ def _from_http(url: str, ref: str) -> Source:
             return repository
         if host == "gitlab.com" and not (address.query or "-" in segments or segments[0] == "api"):
             return _git(url.rstrip("/").removesuffix(".git") + ".git", ref)
-    return Source({"source": "url", "url": url}, fragment=ref or None)
+    return Url(url, fragment=ref or None)
 
 
-def _from_github(url: str, address: Address, ref: str) -> Source | None:
+def _from_github(url: str, address: Address, ref: str) -> Git | None:
     """None for a link to a download, which is a catalog's URL."""
     scheme, _, authority, *_ = url.split("/")
     owner, name, *page = address.segments
@@ -85,8 +87,12 @@ def _from_github(url: str, address: Address, ref: str) -> Source | None:
     return _git(f"{scheme}//{authority}/{owner}/{name.removesuffix('.git')}.git", ref or named_ref)
 
 
-def _git(url: str, ref: str | None) -> Source:
-    return Source(present(source="git", url=url, ref=ref or None))
+def _git(url: str, ref: str | None) -> Git:
+    return Git(url, ref=ref or None)
+
+
+def _unreadable(text: str) -> MktError:
+    return _invalid(f"'{text}' is not a source: its URL can't be read.")
 
 
 def _invalid(message: str) -> MktError:

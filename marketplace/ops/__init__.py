@@ -1,1 +1,1 @@
-"""One module per operation. Each edits a Configuration in memory and says what it did."""
+"""One module for each command. None imports another, and each returns data for `cli` to word."""

@@ -43,7 +43,7 @@ def unreadable_policy(policy: Policy, config: Path) -> list[str]:
     remote = config / "remote-settings.json"
     if (files.read_bytes(remote) or b"").strip() not in (b"", b"{}"):
         signs.append(f"server-managed settings ({remote})")
-    if "policyHelper" in policy.other:
+    if policy.has_helper:
         signs.append("the program that policyHelper names")
     return [f"mkt cannot read policy from {sign}; Claude Code may be stricter." for sign in signs]
 
@@ -78,7 +78,8 @@ def _device_policy() -> JsonObject:
         import winreg
 
         hives = [winreg.HKEY_LOCAL_MACHINE]
-        hives += [] if _read_all(MANAGED_FILE) else [winreg.HKEY_CURRENT_USER]
+        if not _read_all(MANAGED_FILE):
+            hives.append(winreg.HKEY_CURRENT_USER)
         for hive in hives:
             try:
                 with winreg.OpenKey(hive, r"SOFTWARE\Policies\ClaudeCode") as key:

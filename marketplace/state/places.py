@@ -3,17 +3,28 @@
 import os
 import re
 import sys
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 from pathlib import Path
 
 from marketplace.model.ids import PluginId, folder_name, version_folder
+from marketplace.system.checkouts import main_checkout
 
 
 class Places:
-    def __init__(self, config: Path, root: Path, project: Path) -> None:
+    def __init__(
+        self,
+        config: Path,
+        root: Path,
+        seeds: Sequence[Path] = (),
+        store: Path | None = None,
+        former_home: Path | None = None,
+    ) -> None:
+        """`former_home` is where the folder that holds `config` was, before it was copied here."""
         self.config = config
         self.root = root
-        self.project = project
+        self.seeds = seeds
+        self._former_home = former_home
         self.user_settings = config / "settings.json"
         self.credentials = config / ".credentials.json"
         self.registry = root / "known_marketplaces.json"
@@ -21,21 +32,26 @@ class Places:
         self.marketplaces = root / "marketplaces"
         self.cache = root / "cache"
         self.own = root / "mkt"
+        self.store = (store or self.own) / "store-v1"
 
     @classmethod
     def from_environment(cls) -> "Places":
         config = _from_variable("CLAUDE_CONFIG_DIR") or absolute("~/.claude")
         root = _from_variable("CLAUDE_CODE_PLUGIN_CACHE_DIR") or config / "plugins"
-        return cls(config, root, Path.cwd())
-
-    @cached_property
-    def store(self) -> Path:
-        return (_from_variable("MKT_CACHE_DIR") or self.own) / "store-v1"
-
-    @cached_property
-    def seeds(self) -> list[Path]:
         listed = os.environ.get("CLAUDE_CODE_PLUGIN_SEED_DIR", "").split(os.pathsep)
-        return [absolute(seed) for seed in listed if seed]
+        seeds = [absolute(seed) for seed in listed if seed]
+        return cls(config, root, seeds, _from_variable("MKT_CACHE_DIR"))
+
+    @property
+    def global_state(self) -> Path:
+        inside = self.config / ".claude.json"
+        return inside if inside.exists() else self.config.with_name(".claude.json")
+
+    def relocated(self, path: Path) -> Path:
+        if not self._former_home or not path.is_relative_to(self._former_home):
+            return path
+        moved = self.config.parent / path.relative_to(self._former_home)
+        return moved if os.path.exists(moved) else path
 
     def marketplace(self, name: str) -> Path:
         return self.marketplaces / (re.sub(r"[/\\\0]|^\.+$", "-", name) or "-")
@@ -64,23 +80,6 @@ def _version_path(cache: Path, plugin: PluginId, version: str) -> Path:
 def absolute(path: str | Path) -> Path:
     """Cleaned lexically, as Claude Code does: links stay unresolved."""
     return Path(os.path.abspath(os.path.expanduser(path)))
-
-
-def checkout_root(folder: Path) -> Path | None:
-    return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
-
-
-def main_checkout(folder: Path) -> Path:
-    """The root of the repository's main worktree, or `folder` outside a repository."""
-    root = checkout_root(folder)
-    if not root or root == Path.home():
-        return folder
-    if (root / ".git").is_file():
-        git_dir = root / os.fsdecode((root / ".git").read_bytes()).removeprefix("gitdir:").strip()
-        if (git_dir / "commondir").is_file():
-            common = (git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()).resolve()
-            return common.parent if common.name == ".git" else root
-    return root
 
 
 def local_settings_folder(project: Path) -> Path:

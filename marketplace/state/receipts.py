@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.model import clock
-from marketplace.model.content import MARKERS, Files, content_hash, fingerprint
+from marketplace.model.content import MARKERS, Files, Revision, content_hash, fingerprint
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, as_object, as_text
+from marketplace.model.jsontext import as_object, as_text
 from marketplace.state.places import Places
 from marketplace.state.records import Record
 from marketplace.system import files
@@ -20,33 +20,44 @@ class Receipt(NamedTuple):
     files: Files
     hash: str
     entry: str  # a digest of the catalog entry that it was installed from
-    release: str | None
-    download: str | None
+    revision: Revision
+    time: str
 
 
-def render_receipt(content: Files, entry: str, revision: JsonObject) -> str:
-    header = {"version": VERSION, "time": clock.timestamp(), "entry": entry, **revision}
+def render_receipt(content: Files, entry: str, revision: Revision) -> str:
+    header = {"version": VERSION, "time": clock.timestamp(), "entry": entry, **revision._asdict()}
     return json.dumps(header | {"hash": content_hash(content), "files": content})
 
 
-def read_receipt(places: Places, record: Record) -> Receipt | None:
-    """None unless mkt wrote the folder, and Claude Code has not installed over it since."""
+def read_receipt(places: Places, folder: Path) -> Receipt | None:
     try:
-        path = places.receipt(places.plugin(record.plugin, record.version))
-        stored = files.read_object(path, "error_validation") or {}
+        stored = files.read_object(places.receipt(folder), "error_validation") or {}
     except MktError:
         return None
-    if stored.get("version") != VERSION or stored.get("commit") != record.commit:
+    if stored.get("version") != VERSION:
         return None
-    if not record.commit and str(record.fields.get("lastUpdated")) > str(stored.get("time")):
+    revision = Revision(*(as_text(stored.get(field)) for field in Revision._fields))
+    digest, entry, time = (str(stored.get(field)) for field in ("hash", "entry", "time"))
+    return Receipt(as_object(stored.get("files")), digest, entry, revision, time)
+
+
+def receipt_of(places: Places, record: Record) -> Receipt | None:
+    """None unless mkt wrote the folder, and Claude Code has not installed over it since."""
+    is_ours = record.folder.is_relative_to(places.cache)
+    receipt = read_receipt(places, record.folder) if is_ours else None
+    if not receipt or receipt.revision.commit != record.commit:
         return None
-    return Receipt(
-        as_object(stored.get("files")),
-        str(stored.get("hash")),
-        str(stored.get("entry")),
-        as_text(stored.get("release")),
-        as_text(stored.get("download")),
-    )
+    return receipt if record.commit or (record.last_updated or "") <= receipt.time else None
+
+
+def installed_files(places: Places, record: Record, shipped: Files | None = None) -> Files:
+    receipt = receipt_of(places, record)
+    return fingerprint_folder(record.folder, receipt.files if receipt else shipped or {})
+
+
+def installed_hash(places: Places, record: Record) -> str:
+    receipt = receipt_of(places, record)
+    return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
 
 
 def fingerprint_folder(folder: Path, shipped: Files) -> Files:

@@ -1,14 +1,13 @@
 """installed_plugins.json: one record for each plugin, scope and project."""
 
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marketplace.model.entries import DECLARED_FIELDS
+from marketplace.model.content import Revision, is_commit
 from marketplace.model.errors import MktError
-from marketplace.model.ids import SCOPES, PluginId
-from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
+from marketplace.model.ids import PROJECT_SCOPES, RECORD_SCOPES, PluginId, Slot
+from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, present
 from marketplace.state.document import Document
 from marketplace.state.places import Places
 
@@ -16,70 +15,58 @@ _STRINGS = (
     "scope", "installPath", "projectPath", "version", "installedAt", "lastUpdated",
     "gitCommitSha", "resolvedVersion", "sourceCommand", "sourceProducerPath",
 )  # fmt: skip
-FIELD_TYPES: dict[str, type] = dict.fromkeys(_STRINGS, str) | {
-    "auto": bool,
-    "entryDeclarations": dict,
-}
-_as_path = cache(Path)  # records are compared by project over and over
+_TYPES: dict[str, type] = dict.fromkeys(_STRINGS, str) | {"auto": bool, "entryDeclarations": dict}
 
 
 class Record(NamedTuple):
     plugin: PluginId
-    fields: JsonObject
+    slot: Slot
+    folder: Path  # under today's plugins root, if it was recorded under another home's
+    version: str
+    installed_at: str | None = None
+    last_updated: str | None = None
+    commit: str | None = None
+    release: str | None = None  # the version of the tag that it came from
+    is_auto: bool = False
+    snapshot: JsonObject | None = None  # of its catalog entry
+    command: str | None = None
+    producer: str | None = None
+    written: Mapping[str, Any] = {}  # as it stands in the file, with fields that mkt does not know
 
     @property
-    def scope(self) -> str:
-        return as_text(self.fields.get("scope")) or "user"
+    def revision(self) -> Revision:
+        return Revision(self.commit if is_commit(self.commit) else None, self.release)
 
     @property
-    def project(self) -> Path | None:
-        path = as_text(self.fields.get("projectPath"))
-        return _as_path(path) if path and self.scope in ("project", "local") else None
+    def recorded_path(self) -> str | None:
+        return as_text(self.written.get("installPath"))
 
     @property
-    def version(self) -> str:
-        stored = as_text(self.fields.get("installPath")) or "unknown"
-        return as_text(self.fields.get("version")) or Path(stored).name
-
-    @property
-    def release(self) -> str:
-        """The version that dependency ranges are checked against."""
-        return as_text(self.fields.get("resolvedVersion")) or self.version
-
-    @property
-    def commit(self) -> str | None:
-        return as_text(self.fields.get("gitCommitSha"))
-
-    @property
-    def is_auto(self) -> bool:
-        return self.fields.get("auto") is True
-
-    @property
-    def where(self) -> str:
-        return f"{self.scope} scope" + (f" of {self.project}" if self.project else "")
-
-    @property
-    def problem(self) -> str | None:
+    def damage(self) -> str | None:
         """What makes Claude Code refuse the whole file."""
-        for name, expected in FIELD_TYPES.items():
-            required = name in ("scope", "installPath")
-            if (name in self.fields or required) and type(self.fields.get(name)) is not expected:
+        for name, expected in _TYPES.items():
+            is_checked = name in self.written or name in ("scope", "installPath")
+            if is_checked and type(self.written.get(name)) is not expected:
                 return f'its "{name}" is missing or of the wrong type'
-        return None if self.scope in (*SCOPES, "managed") else "its scope is unknown"
+        return None if self.written["scope"] in RECORD_SCOPES else "its scope is unknown"
 
-    def entry_as_installed(self, entry: JsonObject) -> JsonObject:
-        """Claude Code loads a plugin by what its catalog entry declared at the install."""
-        if not (snapshot := as_object(self.fields.get("entryDeclarations"))):
-            return entry
-        return {k: v for k, v in entry.items() if k not in DECLARED_FIELDS} | snapshot
-
-    def applies_in(self, project: Path) -> bool:
-        return self.project in (None, project)
-
-    def replace(self, **fields: Any) -> "Record":
-        """A field that is given as None goes."""
-        merged = self.fields | fields
-        return Record(self.plugin, {k: v for k, v in merged.items() if v is not None})
+    def rewritten(self) -> "Record":
+        """With `written` brought up to the other fields. Keys keep their order."""
+        known = {
+            "scope": self.slot.scope,
+            "projectPath": self.slot.project and str(self.slot.project),
+            "auto": self.is_auto or None,
+            "installPath": str(self.folder),
+            "version": self.version,
+            "installedAt": self.installed_at,
+            "lastUpdated": self.last_updated,
+            "gitCommitSha": self.commit,
+            "resolvedVersion": self.release,
+            "entryDeclarations": self.snapshot,
+            "sourceCommand": self.command,
+            "sourceProducerPath": self.producer,
+        }
+        return self._replace(written=present(**{**self.written, **known}))
 
 
 class Records(Document):
@@ -88,84 +75,78 @@ class Records(Document):
     may_be_empty = False
     advice = "Run `mkt doctor --fix` to set it aside and rebuild it."
 
-    def __init__(self, places: Places) -> None:
-        super().__init__(places.records)
+    def __init__(self, places: Places, text: str | None = None) -> None:
+        super().__init__(places.records, text)
         self._places = places
         version = self.get("version")
         self.is_too_new = type(version) is int and version > 2
         if self.is_too_new:
-            message = f"{self.path} has version {version}, from a newer Claude Code. Upgrade mkt."
-            self.problem = MktError(self.failure_code, message)
-        elif not self.problem and (version not in (1, 2) or type(self.get("plugins")) is not dict):
-            message = f'{self.path} lacks a valid "version" or "plugins". {self.advice}'
-            self.problem = MktError(self.failure_code, message)
+            message = f"{self.path} has version {version}, from a newer Claude Code."
+            self.fault, self.advice = MktError(self.failure_code, message), "Upgrade mkt."
+        elif not self.fault and (version not in (1, 2) or type(self.get("plugins")) is not dict):
+            message = f'{self.path} lacks a valid "version" or "plugins".'
+            self.fault = MktError(self.failure_code, message)
+        self.by_plugin: dict[PluginId, list[Record]] = {}  # each list in the order of the file
+        self.malformed: list[PluginId] = []  # whose records are not an array of objects
+        for key, value in self.section("plugins").items():
+            plugin, rows = PluginId.parse(key), list(filter(as_object, as_list(value)))
+            self.by_plugin[plugin] = [self._parse_record(plugin, row) for row in rows]
+            if rows != value and not self.is_version_1:
+                self.malformed.append(plugin)
 
     @property
     def is_version_1(self) -> bool:
         return bool(self.get("version") == 1)
 
+    @property
+    def plugins(self) -> list[PluginId]:
+        """Empty if the file cannot be read."""
+        return [plugin for plugin, records in self.by_plugin.items() if records]
+
     def all(self) -> list[Record]:
         self.require_readable()
-        return [r for key in self.section("plugins") for r in self.of(PluginId.parse(key))]
+        return [record for records in self.by_plugin.values() for record in records]
 
     def of(self, plugin: PluginId) -> list[Record]:
-        return list(self.each(plugin))
-
-    def each(self, plugin: PluginId) -> Iterator[Record]:
         self.require_readable()
-        is_old = self.is_version_1
-        for fields in as_list(self.get("plugins", str(plugin))):
-            record = Record(plugin, as_object(fields))
-            if is_old:
-                record = record.replace(
-                    scope="user", installPath=str(self.folder(record)), isLocal=None
-                )
-            yield record
+        return self.by_plugin.get(plugin, [])
 
-    def has(self, plugin: PluginId) -> bool:
-        return any(self.each(plugin))
+    def of_marketplace(self, name: str) -> list[Record]:
+        return [record for record in self.all() if record.plugin.marketplace == name]
 
-    def find(self, plugin: PluginId, scope: str, project: Path | None) -> Record | None:
-        return next(
-            (r for r in self.each(plugin) if (r.scope, r.project) == (scope, project)), None
-        )
+    def at(self, slot: Slot) -> dict[PluginId, Record]:
+        return {record.plugin: record for record in reversed(self.all()) if record.slot == slot}
 
-    def folder(self, record: Record) -> Path:
-        """Derived, as Claude Code derives it: the stored path may be another home's."""
-        return self._places.plugin(record.plugin, record.version)
+    def find(self, plugin: PluginId, slot: Slot) -> Record | None:
+        return next((record for record in self.of(plugin) if record.slot == slot), None)
 
-    def put(self, record: Record) -> None:
-        self.swap(self.find(record.plugin, record.scope, record.project), record)
-
-    def swap(self, old: Record | None, new: Record) -> None:
-        stored = self._stored(new.plugin)
-        at = stored.index(old.fields) if old else len(stored)
-        stored[at : at + 1] = [new.fields]
-
-    def remove(self, record: Record) -> None:
-        stored = self._stored(record.plugin)
-        stored.remove(record.fields)
-        if not stored:
-            self.delete("plugins", str(record.plugin))
-
-    def _stored(self, plugin: PluginId) -> list[JsonObject]:
-        self.upgrade()
-        stored = self.get("plugins", str(plugin))
-        if not isinstance(stored, list) or set(map(type, stored)) != {dict}:
-            self.set(
-                "plugins", str(plugin), value=(stored := [r.fields for r in self.each(plugin)])
-            )
-        return stored
-
-    def replace_all(self, plugin: PluginId, records: list[Record]) -> None:
-        self.upgrade()
-        if records:
-            self.set("plugins", str(plugin), value=[record.fields for record in records])
+    def _parse_record(self, plugin: PluginId, row: JsonObject) -> Record:
+        sound = {name: row[name] for name in row if type(row[name]) is _TYPES.get(name)}
+        scope = sound["scope"] if sound.get("scope") in RECORD_SCOPES else "user"
+        project = sound.get("projectPath") if scope in PROJECT_SCOPES else None
+        recorded = Path(sound.get("installPath") or "unknown")
+        version = sound.get("version") or recorded.name
+        if self.is_version_1 or not recorded.is_absolute():
+            folder = self._places.plugin(plugin, version)
+        elif recorded.parts[-4:-3] == ("cache",):
+            folder = self._places.cache.joinpath(*recorded.parts[-3:])
         else:
-            self.delete("plugins", str(plugin))
-
-    def upgrade(self) -> None:
+            folder = recorded
+        record = Record(
+            plugin,
+            Slot(scope, self._places.relocated(Path(project)) if project else None),
+            folder,
+            version,
+            installed_at=sound.get("installedAt"),
+            last_updated=sound.get("lastUpdated"),
+            commit=sound.get("gitCommitSha") or None,
+            release=sound.get("resolvedVersion") or None,
+            is_auto=sound.get("auto", False),
+            snapshot=sound.get("entryDeclarations"),
+            command=sound.get("sourceCommand"),
+            producer=sound.get("sourceProducerPath"),
+            written=row,
+        )
         if self.is_version_1:
-            for key in list(self.section("plugins")):
-                self.set("plugins", key, value=[r.fields for r in self.of(PluginId.parse(key))])
-            self.set("version", value=2)
+            return record._replace(slot=Slot("user"), written=row | {"isLocal": None}).rewritten()
+        return record

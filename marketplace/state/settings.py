@@ -1,19 +1,27 @@
 """A settings file: which plugins it enables and which marketplaces it declares."""
 
-import os.path
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_object
-from marketplace.model.policy import DECLARATIONS, key_in_effect
-from marketplace.model.sources import Source
+from marketplace.model.jsontext import JsonObject, as_object, as_text, dotted
+from marketplace.model.lockfile import Lock
+from marketplace.model.policy import DECLARATIONS, ENABLED, OPTIONS, is_on, key_in_effect
+from marketplace.model.shapes import ARRAY, BOOLEAN, OBJECT, Fault, record, table, typed
+from marketplace.model.sources import (
+    SOURCE_TYPES,
+    Inline,
+    Local,
+    Source,
+    anchored,
+    parse_source,
+    storable,
+)
 from marketplace.state.document import Document
-from marketplace.state.places import checkout_root, main_checkout
+from marketplace.system.checkouts import main_checkout
 
-ENABLED = "enabledPlugins"
-OPTIONS = "pluginConfigs"
+_SHAPE = record({ENABLED: table(typed("true or false", bool, list)), OPTIONS: table(OBJECT)})
 
 
 class Declaration(NamedTuple):
@@ -21,17 +29,35 @@ class Declaration(NamedTuple):
     scope: str
     file: Path
     source: Source | None
-    problem: str | None  # why Claude Code ignores it
+    flaw: str | None  # why Claude Code ignores it
+
+    @property
+    def is_personal(self) -> bool:
+        """Only these can hide a registration."""
+        return self.scope in ("user", "managed")
 
 
 class Settings(Document):
     failure_code = "settings_write_failed"
     blank = "{}\n"
 
-    def __init__(self, path: Path, scope: str, project: Path | None = None) -> None:
-        super().__init__(path)
+    def __init__(
+        self, path: Path, scope: str, project: Path | None = None, text: str | None = None
+    ) -> None:
+        super().__init__(path, text)
         self.scope = scope
         self.project = project
+        # Wrong types among the plugin keys, for which Claude Code ignores the whole file.
+        self.flaws: list[Fault] = list(_SHAPE(self.view))
+
+    @property
+    def is_heeded(self) -> bool:
+        return not self.fault and not self.flaws
+
+    @property
+    def why_ignored(self) -> str:
+        wrong = (f'"{dotted(flaw.path)}" in {self.path} {flaw.message}.' for flaw in self.flaws)
+        return f"{self.fault or ' '.join(wrong)} Claude Code ignores that file."
 
     @property
     def lock_path(self) -> Path:
@@ -42,16 +68,28 @@ class Settings(Document):
         return key_in_effect(self.view, DECLARATIONS)
 
     @property
-    def enabled(self) -> JsonObject:
-        return self.section(ENABLED)
+    def switches(self) -> dict[PluginId, bool]:
+        return {PluginId.parse(key): is_on(value) for key, value in self.section(ENABLED).items()}
 
-    @property
-    def plugins(self) -> list[PluginId]:
-        return [PluginId.parse(key) for key in self.enabled]
+    def switch(self, plugin: PluginId) -> bool | None:
+        """None where the file does not name the plugin."""
+        enabled = self.section(ENABLED)
+        return is_on(enabled[str(plugin)]) if str(plugin) in enabled else None
+
+    def has_array_for(self, plugin: PluginId) -> bool:
+        return not ARRAY(self.get(ENABLED, str(plugin)))
 
     @property
     def wanted(self) -> list[PluginId]:
-        return enabled_plugins(self.enabled)
+        """Those that are on and come from a marketplace."""
+        return [plugin for plugin, on in self.switches.items() if on and not plugin.is_internal]
+
+    @property
+    def configured(self) -> list[PluginId]:
+        return list(map(PluginId.parse, self.section(OPTIONS)))
+
+    def options(self, plugin: PluginId) -> JsonObject:
+        return self.section(OPTIONS, str(plugin), "options")
 
     @property
     def declared_names(self) -> list[str]:
@@ -61,92 +99,66 @@ class Settings(Document):
         entries = self.section(self.declarations_key)
         if name not in entries:
             return None
-        declared = read_declaration(name, entries[name], self.scope, self.path)
-        if declared.source and declared.source.is_local:
+        declared = parse_declaration(name, entries[name], self.scope, self.path)
+        if isinstance(declared.source, Local):
             base = main_checkout(self.project) if self.project else self.path.parent
-            return declared._replace(source=declared.source.anchored(base))
+            declared = declared._replace(source=anchored(declared.source, base))
+        if not declared.flaw and (spoiler := _of_unknown_type(entries)):
+            flaw = f'The source of "{spoiler}" has an unknown type, which voids all in that file.'
+            return declared._replace(flaw=flaw)
         return declared
+
+    @property
+    def declarations(self) -> list[Declaration]:
+        return list(filter(None, map(self.declaration, self.declared_names)))
+
+    def auto_update(self, name: str) -> bool | None:
+        value = self.get(self.declarations_key, name, "autoUpdate")
+        return None if BOOLEAN(value) else bool(value)
 
     def label(self, name: str) -> str | None:
         """A declared source as the file spells it, which is the same on every machine."""
         try:
-            return str(Source.from_json(self.get(self.declarations_key, name, "source")).storable())
+            return str(storable(parse_source(self.get(self.declarations_key, name, "source"))))
         except MktError:
             return None
 
-    def declare(self, name: str, source: Source) -> None:
-        """A project's shared file gets no secret, and no path that holds on one machine only."""
-        self.require_readable()
-        fields, current = source.fields, self.declaration(name)
-        if current and current.source and current.source.fields == fields:
-            return
-        if self.scope == "project" and self.project:
-            if source.has_secret:
-                message = f"{source} holds a secret, and teams commit {self.path}."
-                raise MktError("secret_in_source", f"{message} Declare it at user or local scope.")
-            if source.is_local:
-                fields = fields | {"path": _shared_path(Path(source.path or ""), self.project)}
-        self.set(self.declarations_key, name, "source", value=fields)
+    def binding(self, lock: Lock) -> Lock:
+        """Less the pins of a marketplace that has been pointed elsewhere since it was locked."""
+        held = {n for n, pin in lock.marketplaces.items() if self.label(n) in (None, pin.source)}
+        return lock.of_marketplaces(held.__contains__)
 
-    def is_portable(self, source: Source) -> bool:
+    def can_share(self, source: Source) -> bool:
         """False for a source on this machine that a project's teammates would not have."""
         if self.scope != "project" or not self.project:
             return True
-        inside = Path(source.path or "").is_relative_to(main_checkout(self.project))
-        return inside if source.is_local else not source.url.startswith("file:")
-
-    def flaws(self) -> list[str]:
-        """Wrong types among the plugin keys, for which Claude Code ignores the whole file."""
-        found = []
-        for section, kinds, wanted in (
-            (ENABLED, (bool, list), "true or false"),
-            (OPTIONS, dict, "an object"),
-        ):
-            if not isinstance(self.view.get(section, {}), dict):
-                found.append(f'"{section}" in {self.path} must be an object.')
-            wrong = (
-                key for key, value in self.section(section).items() if not isinstance(value, kinds)
-            )
-            found += [f'"{section}.{key}" in {self.path} must be {wanted}.' for key in wrong]
-        return found
-
-    def set_enabled(self, plugin: PluginId, on: bool) -> None:
-        self.require_readable()
-        # An array of strings also means "on", and must survive.
-        if not (on and is_on(self.enabled.get(str(plugin)))):
-            self.set(ENABLED, str(plugin), value=on)
+        if isinstance(source, Local):
+            return Path(source.path).is_relative_to(main_checkout(self.project))
+        return not str(source).startswith("git:file:")
 
 
-def _shared_path(path: Path, project: Path) -> str:
-    """Claude Code resolves it from the repository's main checkout."""
-    main, checkout = main_checkout(project), checkout_root(project)
-    if checkout and checkout not in (main, Path.home()) and path.is_relative_to(checkout):
-        message = f"{path} lies in a linked worktree, which teammates lack."
-        raise MktError("invalid_source", f"{message} Add {main / path.relative_to(checkout)}.")
-    relative = Path(os.path.relpath(path, main))
-    return relative.as_posix() if ".." in relative.parts else f"./{relative.as_posix()}"
-
-
-def is_on(value: Any) -> bool:
-    return value is True or isinstance(value, list)
-
-
-def enabled_plugins(enabled: JsonObject) -> list[PluginId]:
-    """Those that are on and come from a marketplace."""
-    plugins = (PluginId.parse(key) for key, value in enabled.items() if is_on(value))
-    return [plugin for plugin in plugins if not plugin.is_internal]
-
-
-def read_declaration(name: str, entry: Any, scope: str, file: Path) -> Declaration:
+def parse_declaration(name: str, entry: Any, scope: str, file: Path) -> Declaration:
     try:
-        source = Source.from_json(as_object(entry).get("source"))
+        source = parse_source(as_object(entry).get("source"))
     except MktError as error:
         return Declaration(name, scope, file, None, error.message)
-    problem = None
+    flaw = None
     if not isinstance(entry.get("autoUpdate", False), bool):
-        problem = '"autoUpdate" must be true or false.'
-    elif source.is_inline and source.fields["name"] != name:
-        problem = f'Its key and its "name" ({source.fields["name"]}) must be equal.'
-    elif any(isinstance(as_object(p).get("source"), str) for p in source.fields.get("plugins", ())):
-        problem = "A plugin of an inline marketplace cannot have a relative source."
-    return Declaration(name, scope, file, source, problem)
+        flaw = '"autoUpdate" must be true or false.'
+    elif isinstance(source, Inline) and source.name != name:
+        flaw = f'Its key and its "name" ({source.name}) must be equal.'
+    elif isinstance(source, Inline) and any(map(_has_relative_source, source.plugins)):
+        flaw = "A plugin of an inline marketplace cannot have a relative source."
+    return Declaration(name, scope, file, source, flaw)
+
+
+def _has_relative_source(entry: Any) -> bool:
+    return isinstance(as_object(entry).get("source"), str)
+
+
+def _of_unknown_type(entries: JsonObject) -> str | None:
+    for name, entry in entries.items():
+        tag = as_text(as_object(as_object(entry).get("source")).get("source"))
+        if tag and tag not in SOURCE_TYPES:
+            return name
+    return None

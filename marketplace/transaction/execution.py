@@ -4,6 +4,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError, from_os_error
@@ -12,6 +13,7 @@ from marketplace.state.places import Places
 from marketplace.system import files
 from marketplace.transaction import journal, locks
 from marketplace.transaction.journal import HistoryItem, Journal
+from marketplace.transaction.rehearsal import Rehearsal
 from marketplace.transaction.steps import Move, Step, WriteFile
 
 
@@ -19,10 +21,13 @@ class Overtaken(Exception):
     """Another program wrote a file first. Nothing was changed; plan again."""
 
 
+class Recovery(NamedTuple):
+    note: str
+    was_undo: bool
+
+
 def apply(places: Places, steps: Sequence[Step], about: JsonObject, *, undoable: bool) -> None:
     """`about` goes into the journal, for `undo` to show and to check."""
-    from marketplace.transaction.rehearsal import Rehearsal
-
     change = HistoryItem.new(places)
     rehearsal = Rehearsal(change, steps)
     if rehearsal.conflicts:
@@ -53,20 +58,22 @@ def is_unsettled(places: Places) -> bool:
     return journal.pending_path(places).exists() or bool(locks.our_claude_locks(places))
 
 
-def recover(places: Places) -> str | None:
+def recover(places: Places) -> Recovery | None:
     """Roll back what a killed run left half done, and say so. Needs the run lock."""
     for lock in locks.our_claude_locks(places):
         lock.rmdir()
     unfinished = journal.pending(places)
     if not unfinished:
         return None
+    was_undo = any(step.file.name == "undone.json" for step in unfinished.inverse())
     with locks.claude_locks(places, unfinished.inverse()):
         intact = _roll_back(unfinished)
     note = f"Rolled back `{unfinished.command}`, which had been interrupted."
-    if not intact:
-        return f"{note} Files that could not go back are in {unfinished.change.folder}."
-    unfinished.change.forget()
-    return note
+    if intact:
+        unfinished.change.forget()
+    else:
+        note += f" Files that could not go back are in {unfinished.change.folder}."
+    return Recovery(note, was_undo)
 
 
 def _abandon(change: HistoryItem, arrivals: list[Move]) -> None:
@@ -85,8 +92,6 @@ def _abandon(change: HistoryItem, arrivals: list[Move]) -> None:
 
 def _roll_back(unfinished: Journal) -> bool:
     """Undo the steps that were reached. False if something set aside had to stay there."""
-    from marketplace.transaction.rehearsal import Rehearsal
-
     places, inverse = unfinished.change.places, unfinished.inverse()
     for file in {step.file for step in inverse if not isinstance(step, Move)}:
         files.remove_twins(file)

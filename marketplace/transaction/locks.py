@@ -2,12 +2,12 @@
 
 import os
 import stat
-import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError
 from marketplace.state.places import Places
 from marketplace.transaction.steps import Step
@@ -23,18 +23,21 @@ _OUR_MODE = stat.S_IFDIR | 0o500
 @contextmanager
 def run_lock(places: Places, on_wait: Callable[[], None]) -> Iterator[None]:
     """Held by one mkt at a time, and freed by the system when its holder is killed."""
-    places.own.mkdir(parents=True, exist_ok=True)
-    with open(places.own / "lock", "ab") as file:
-        started, told = time.monotonic(), False
-        while not _try_lock(file.fileno()):
-            waited = time.monotonic() - started
-            if waited > _PATIENCE_SECONDS:
-                raise MktError("lock_timeout", f"Another mkt still holds {file.name}.")
-            if waited > 1 and not told:
-                told = True
-                on_wait()
-            time.sleep(0.005)
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(places.own / "lock")
+    try:
+        try:
+            lock.acquire(timeout=1, poll_interval=0.005)
+        except Timeout:
+            on_wait()
+            lock.acquire(timeout=_PATIENCE_SECONDS, poll_interval=0.005)
+    except Timeout:
+        raise MktError("lock_timeout", f"Another mkt still holds {lock.lock_file}.") from None
+    try:
         yield
+    finally:
+        lock.release()
 
 
 @contextmanager
@@ -50,9 +53,7 @@ def claude_locks(places: Places, steps: Iterable[Step]) -> Iterator[None]:
         if path in guards:
             wanted[guards[path]] = _STALE_SECONDS
         elif path.parent == places.marketplaces:
-            import hashlib
-
-            key = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:12]
+            key = text_hash(path.name, 12)
             wanted[places.root / f"marketplace-move-{key}.lock"] = _STALE_MOVE_SECONDS
     with ExitStack() as stack:
         # The slow move locks come first: Claude Code waits only briefly for the others.
@@ -93,18 +94,3 @@ def _take(lock: Path, stale_after: float) -> None:
 def _release(lock: Path) -> None:
     with suppress(OSError):
         os.rmdir(lock)
-
-
-def _try_lock(descriptor: int) -> bool:
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    return True

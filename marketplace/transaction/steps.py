@@ -62,3 +62,8 @@ class Move(NamedTuple):
 
 KeyStep = SetKey | CopyKey | DeleteKey | RestoreKey
 Step = KeyStep | WriteFile | Place | SetAside | Move
+
+
+class Plan(NamedTuple):
+    steps: list[Step]
+    shown: list[Step]  # without mkt's own bookkeeping

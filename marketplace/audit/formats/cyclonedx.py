@@ -3,8 +3,8 @@
 import msgspec
 
 from marketplace import __version__
+from marketplace.audit.inventory import MarketplaceUse, PluginUse
 from marketplace.audit.report import Report
-from marketplace.audit.sites import MarketplaceUse, PluginUse, label
 from marketplace.model.jsontext import JsonObject, present
 
 
@@ -27,23 +27,23 @@ def render(report: Report) -> bytes:
 
     for site in report.sites:
         references = {
-            id(row): occurs(site.host, row, row.name, label(row.source), row.commit)
+            id(row): occurs(site.host, row, row.name, row.source.label, row.commit)
             for row in site.marketplaces
         }
-        markets = {name: references[id(row)] for name, row in site.in_effect().items()}
+        in_effect = {name: references[id(row)] for name, row in site.in_effect().items()}
         for plugin in site.plugins:
-            market = markets.get(plugin.marketplace)
+            marketplace = in_effect.get(plugin.marketplace)
             identity = (
                 plugin.id,
-                market,
+                marketplace,
                 plugin.version,
                 plugin.commit,
                 plugin.source,
                 plugin.code,
             )
             reference = occurs(site.host, plugin, *identity)
-            if market:
-                needs[reference] = market
+            if marketplace:
+                needs[reference] = marketplace
     tool = {"type": "application", "name": "mkt", "version": __version__}
     document = {
         "bomFormat": "CycloneDX",
@@ -51,13 +51,15 @@ def render(report: Report) -> bytes:
         "version": 1,
         "metadata": {"timestamp": report.created_at, "tools": {"components": [tool]}},
         "components": list(components.values()),
-        "dependencies": [{"ref": ref, "dependsOn": [market]} for ref, market in needs.items()],
+        "dependencies": [
+            {"ref": ref, "dependsOn": [marketplace]} for ref, marketplace in needs.items()
+        ],
     }
     return msgspec.json.encode(document) + b"\n"
 
 
 def _marketplace(row: MarketplaceUse) -> JsonObject:
-    properties = _properties(kind="marketplace", source=label(row.source), commit=row.commit)
+    properties = _properties(kind="marketplace", source=row.source.label, commit=row.commit)
     return {"type": "data", "name": row.name, "properties": properties}
 
 

@@ -51,7 +51,8 @@ def _result(finding: Finding, here: str) -> JsonObject:
 @cache
 def _uri(path: str) -> str:
     """Relative under the current folder, which is how a service finds a repository's file."""
-    return "file://" * path.startswith("/") + quote(path.replace(os.sep, "/"))
+    quoted = quote(path.replace(os.sep, "/"))
+    return f"file://{quoted}" if path.startswith("/") else quoted
 
 
 def _plain(text: str) -> str:

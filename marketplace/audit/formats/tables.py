@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from marketplace.audit.report import Report
-from marketplace.audit.sites import label
 
 _Row = tuple[str, ...]
 _ANSWERS = {True: "yes", False: "no", None: ""}
@@ -44,7 +43,7 @@ def _marketplaces(report: Report) -> Iterator[_Row]:
     for site in report.sites:
         for m in site.marketplaces:
             yield (
-                m.status, m.name, label(m.source), m.commit or "", m.scope, _ANSWERS[m.registered],
+                m.status, m.name, m.source.label, m.commit or "", m.scope, _ANSWERS[m.registered],
                 site.path, site.host, m.file, str(m.line or ""),
             )  # fmt: skip
 
@@ -52,11 +51,12 @@ def _marketplaces(report: Report) -> Iterator[_Row]:
 def _plugins(report: Report) -> Iterator[_Row]:
     """A plugin that lives in its marketplace, or is not on disk, shows that one's source."""
     for site in report.sites:
-        sources = {name: label(row.source) for name, row in site.in_effect().items()}
+        sources = {name: row.source.label for name, row in site.in_effect().items()}
         for p in site.plugins:
             source = p.source
             if not source or source.startswith("./"):
-                source = sources.get(p.marketplace, "") + f" ({source})" * bool(source)
+                holder = sources.get(p.marketplace, "")
+                source = f"{holder} ({source})" if source else holder
             runs = "; ".join([f"{c.kind} {c.name}: {c.command}" for c in p.code]) if p.code else ""
             yield (
                 p.status, p.id, p.description or "", source, p.version or "", p.commit or "",

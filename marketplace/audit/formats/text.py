@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from marketplace.audit.findings import SEVERITIES, Finding
+from marketplace.audit.inventory import Impact
 from marketplace.audit.masking import inert
 from marketplace.audit.report import Report
-from marketplace.audit.sites import Change
+from marketplace.model.text import abridged, plural
 
 _SHOWN = {"error": 4, "warning": 3, "note": 2}
 _MOST_USED = 5
@@ -27,10 +28,10 @@ def lines(report: Report) -> list[str]:
 
 def headline(report: Report) -> list[str]:
     summary = report.summary
-    places = [_count(summary[key], noun) for key, noun in _PLACES.items() if summary[key]]
-    hosts = f" on {_count(summary['hosts'], 'host')}" * (summary["hosts"] > 1)
-    found = [_count(summary[f"{severity}s"], severity) for severity in SEVERITIES]
-    kinds = [_count(summary[f"{noun}s"], noun) for noun in ("marketplace", "plugin")]
+    places = [plural(summary[key], noun) for key, noun in _PLACES.items() if summary[key]]
+    hosts = f" on {summary['hosts']:,} hosts" if summary["hosts"] > 1 else ""
+    found = [plural(summary[f"{severity}s"], severity) for severity in SEVERITIES]
+    kinds = [plural(summary[f"{noun}s"], noun) for noun in ("marketplace", "plugin")]
     return [
         f"Audited {', '.join(places) or 'nothing'}{hosts}: {', '.join(kinds)}.",
         f"{', '.join(found)}." if report.findings else "No findings.",
@@ -45,15 +46,16 @@ def _findings(report: Report) -> Iterator[str]:
     for (severity, rule), found in groupby(report.findings, lambda f: (f.severity, f.rule)):
         groups: dict[str, list[Finding]] = defaultdict(list)
         for finding in found:
-            subject = f"{finding.subject}: " * (finding.subject != finding.file)
+            subject = "" if finding.subject == finding.file else f"{finding.subject}: "
             groups[subject + finding.message].append(finding)
         ranked, limit = sorted(groups, key=lambda text: -len(groups[text])), _SHOWN[severity]
         yield from ("", f"{severity}: {rule} ({sum(map(len, groups.values())):,})")
         for text in ranked[:limit]:
             first, *rest = groups[text]
-            where = _place(report, first.host, first.file) + f":{first.line}" * bool(first.line)
+            where = _place(report, first.host, first.file)
+            where += f":{first.line}" if first.line else ""
             yield f"  {text}"
-            yield f"    at {where}" + f" and {len(rest):,} more" * bool(rest)
+            yield f"    at {where} and {len(rest):,} more" if rest else f"    at {where}"
             yield f"    fix: {first.fix}"
         if hidden := sum(len(groups[text]) for text in ranked[limit:]):
             yield f"  … and {hidden:,} more"
@@ -62,24 +64,24 @@ def _findings(report: Report) -> Iterator[str]:
         yield from ("", "For every finding and the inventory, add `-o report.html` or `--json`.")
 
 
-def _changes(report: Report, changes: list[Change]) -> Iterator[str]:
+def _changes(report: Report, changes: list[Impact]) -> Iterator[str]:
     if not changes:
         yield from ("", "Nobody loses or gains a plugin.")
     for verb in ("loses", "gains"):
-        groups: dict[tuple[str, str], list[Change]] = defaultdict(list)
+        groups: dict[tuple[str, str], list[Impact]] = defaultdict(list)
         for change in changes:
             if change.change == verb:
                 groups[change.plugin, change.reason].append(change)
         if not groups:
             continue
         places = len({(c.host, c.site) for group in groups.values() for c in group})
-        plugins = _count(len({plugin for plugin, _ in groups}), "plugin")
-        yield from ("", f"{_count(places, 'place')} would {verb[:-1]} {plugins}:")
+        plugins = plural(len({plugin for plugin, _ in groups}), "plugin")
+        yield from ("", f"{plural(places, 'place')} would {verb.removesuffix('s')} {plugins}:")
         ranked = sorted(groups.values(), key=len, reverse=True)
         for group in ranked[:_CHANGES_SHOWN]:
-            named = ", ".join(_place(report, change.host, change.site) for change in group[:3])
+            named = [_place(report, change.host, change.site) for change in group]
             yield f"  {group[0].plugin}: {group[0].reason}"
-            yield f"    {named}" + f" and {len(group) - 3:,} more" * (len(group) > 3)
+            yield f"    {abridged(named, 3)}"
         if len(ranked) > _CHANGES_SHOWN:
             yield f"  … and {len(ranked) - _CHANGES_SHOWN:,} more. `-o changes.csv` lists all."
 
@@ -88,7 +90,3 @@ def _place(report: Report, host: str, path: str) -> str:
     if host != report.host or report.summary["hosts"] > 1:
         return f"{host}:{path}"
     return path.removeprefix(os.path.join(os.getcwd(), ""))
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

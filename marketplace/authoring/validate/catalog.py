@@ -8,21 +8,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from marketplace import origins
 from marketplace.authoring.validate import hooks, paths, plugin, sources
-from marketplace.authoring.validate.report import Report
+from marketplace.authoring.validate.checked import CheckedFile
+from marketplace.content.catalog import CATALOG_FIELDS, CATALOG_SHAPE, METADATA_FIELDS, Entry
 from marketplace.model import names, schema, shapes
-from marketplace.model.catalog import catalog_problems
-from marketplace.model.entries import COMPONENT_FIELDS
 from marketplace.model.ids import NAME
 from marketplace.model.jsontext import JsonObject, as_object, as_text
-from marketplace.model.sources import Source
-from marketplace.state.plugin import MANIFEST
+from marketplace.model.manifest import MANIFEST, parse_manifest
+from marketplace.model.sources import Local
+from marketplace.origins.relative import is_bare
 
-_FIELDS = (
-    "$schema", "name", "owner", "plugins", "description", "version", "metadata", "renames",
-    "forceRemoveDeletedPlugins", "allowCrossMarketplaceDependenciesOn",
-)  # fmt: skip
-_METADATA_FIELDS = ("description", "version", "pluginRoot")
 _OBJECT_FIELDS = (*plugin.OBJECT_FIELDS, "relevance")
 # These may list plugins with reserved names. The other reserved catalogs list anyone's.
 _ANTHROPICS_OWN = {name for name in names.RESERVED if not name.endswith(("community", "directory"))}
@@ -30,7 +26,7 @@ _DESKTOP_NAMES = ("org", "org-provisioned", "unknown")
 _DESKTOP_LENGTH = 128
 _SIGNALS = ("cli", "hosts", "filesRead", "manifestDeps", "cwd")
 _SOME_SIGNAL = shapes.where(
-    shapes.record(dict.fromkeys(_SIGNALS, schema.STRINGS) | {"manifestDeps": shapes.ARRAY}),
+    shapes.record(dict.fromkeys(_SIGNALS, shapes.STRINGS) | {"manifestDeps": shapes.ARRAY}),
     lambda signals: any(map(signals.get, _SIGNALS)),
     f"needs one of {', '.join(_SIGNALS)}",
 )
@@ -38,7 +34,7 @@ _RELEVANCE = shapes.record({"topic": shapes.STRING, "signals": _SOME_SIGNAL}, "s
 _ENTRY = shapes.record(
     schema.ENTRY_FIELDS
     | {
-        "source": sources.SHAPE,
+        "source": origins.SHAPE,
         "relevance": lambda value: _RELEVANCE(value) if isinstance(value, dict) else (),
     },
     "name",
@@ -47,33 +43,32 @@ _ENTRY = shapes.record(
 _RENAMES = shapes.table(shapes.typed("a plugin's name or null", str, type(None)))
 
 
-def check(report: Report, root: Path) -> list[Report]:
+def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     """Returns the reports on other files."""
-    if (data := report.read_object()) is None:
+    if (data := checked.read_object()) is None:
         return []
     listed = listed_entries(data)
     entry_faults = [_ENTRY(entry) for entry in listed]
-    for path, problem in catalog_problems(data):
-        report.error(path, problem)
-    report.add_faults(_RENAMES(data.get("renames", {})), "renames.")
-    is_well_formed = not report.errors and not any(entry_faults)
+    checked.add_faults(CATALOG_SHAPE(data))
+    checked.add_faults(_RENAMES(data.get("renames", {})), "renames.")
+    is_well_formed = not checked.errors and not any(entry_faults)
     if isinstance(data.get("name"), str):
-        is_well_formed &= _check_name(report, data["name"])
-    report.warn_unknown(data, _FIELDS)
-    report.warn_unknown(as_object(data.get("metadata")), _METADATA_FIELDS, "metadata.")
-    contents: list[Report] = []
+        is_well_formed &= _check_name(checked, data["name"])
+    checked.warn_unknown(data, CATALOG_FIELDS)
+    checked.warn_unknown(as_object(data.get("metadata")), METADATA_FIELDS, "metadata.")
+    contents: list[CheckedFile] = []
     is_official = str(data.get("name")).lower() in _ANTHROPICS_OWN
     for index, (entry, faults) in enumerate(zip(listed, entry_faults, strict=True)):
-        report.add_faults(faults, f"plugins.{index}.")
+        checked.add_faults(faults, f"plugins.{index}.")
         if isinstance(entry, dict):
             at = f"plugins[{index}]"
-            _check_entry(report, at, entry, is_official=is_official)
-            if sources.check_path(report, at, entry.get("source")) and not faults:
-                sources.check_installable(report, at, entry)
+            _check_entry(checked, at, entry, is_official=is_official)
+            if sources.check_path(checked, at, entry.get("source")) and not faults:
+                sources.check_installable(checked, at, entry)
                 listing = plugin.Listing(entry["name"], is_official)
-                contents += _check_folder(report, at, entry, root, listing)
+                contents += _check_folder(checked, at, entry, root, listing)
     if is_well_formed:
-        _check_whole(report, data)
+        _check_whole(checked, data)
     return contents
 
 
@@ -85,24 +80,24 @@ def listed_entries(data: JsonObject) -> list[Any]:
         return listed
     return [
         entry | {"source": f"./{posixpath.normpath(posixpath.join(base, entry['source']))}"}
-        if sources.is_bare(as_object(entry).get("source"))
+        if is_bare(as_object(entry).get("source"))
         else entry
         for entry in listed
     ]
 
 
-def _check_name(report: Report, name: str) -> bool:
+def _check_name(checked: CheckedFile, name: str) -> bool:
     """Whether Claude Code can read a catalog of this name at all."""
-    refusal = names.refusal(name, Source({"source": "directory"}))
+    refusal = names.refusal(name, Local(""))
     is_readable = not refusal or refusal.reason not in names.SCHEMA_RULES
     if refusal and not (is_readable and re.fullmatch(NAME, name)):
-        report.error("name", str(refusal))
+        checked.error("name", str(refusal))
     elif refusal:
-        report.warn("name", str(refusal), "name_refused")
+        checked.warn("name", str(refusal), "name_refused")
     elif caution := names.caution(name):
-        report.warn("name", caution, "name_risky")
+        checked.warn("name", caution, "name_risky")
     if name and (name.lower() in _DESKTOP_NAMES or not _suits_desktop(name)):
-        report.warn("name", "Claude Desktop does not accept this name")
+        checked.warn("name", "Claude Desktop does not accept this name")
     return is_readable
 
 
@@ -110,71 +105,70 @@ def _suits_desktop(name: str) -> bool:
     return len(name) <= _DESKTOP_LENGTH and bool(re.fullmatch(NAME, name))
 
 
-def _check_entry(report: Report, at: str, entry: JsonObject, *, is_official: bool) -> None:
+def _check_entry(checked: CheckedFile, at: str, entry: JsonObject, *, is_official: bool) -> None:
     if name := as_text(entry.get("name")):
         if not re.fullmatch(NAME, name):
             rule = "a letter or digit, then only those, '.', '_' and '-'"
-            report.error(f"{at}.name", f'"{name}" cannot be installed. A name is {rule}')
+            checked.error(f"{at}.name", f'"{name}" cannot be installed. A name is {rule}')
         if not _suits_desktop(name):
-            report.warn(f"{at}.name", "Claude Desktop does not accept this name")
+            checked.warn(f"{at}.name", "Claude Desktop does not accept this name")
         if not is_official:
-            plugin.check_name(report, f"{at}.name", name)
-    report.warn_unknown(entry, schema.ENTRY_FIELDS, f"{at}.")
-    report.warn_not_objects(entry, _OBJECT_FIELDS, f"{at}.")
-    plugin.check_common_fields(report, entry, f"{at}.")
+            plugin.check_name(checked, f"{at}.name", name)
+    checked.warn_unknown(entry, schema.ENTRY_FIELDS, f"{at}.")
+    checked.warn_not_objects(entry, _OBJECT_FIELDS, f"{at}.")
+    plugin.check_common_fields(checked, entry, f"{at}.")
     if relevance := as_object(entry.get("relevance")):
-        report.warn_unknown(relevance, ("topic", "signals"), f"{at}.relevance.")
+        checked.warn_unknown(relevance, ("topic", "signals"), f"{at}.relevance.")
         signals = as_object(relevance.get("signals"))
-        report.warn_unknown(signals, _SIGNALS, f"{at}.relevance.signals.")
+        checked.warn_unknown(signals, _SIGNALS, f"{at}.relevance.signals.")
     if isinstance(entry.get("hooks"), str | list) and not schema.ENTRY_FIELDS["hooks"](
         entry["hooks"]
     ):
-        report.warn(f"{at}.hooks", "In an entry, only hooks written as one object are loaded")
+        checked.warn(f"{at}.hooks", "In an entry, only hooks written as one object are loaded")
 
 
 def _check_folder(
-    report: Report, at: str, entry: JsonObject, root: Path, listing: plugin.Listing
-) -> Iterator[Report]:
+    checked: CheckedFile, at: str, entry: JsonObject, root: Path, listing: plugin.Listing
+) -> Iterator[CheckedFile]:
     if not (source := as_text(entry["source"])):
         return
     if paths.is_linked(root, f"{source}/{MANIFEST}"):
-        report.warn(f"{at}.source", "It is behind a symbolic link, so the plugin was not checked")
+        checked.warn(f"{at}.source", "It is behind a symbolic link, so the plugin was not checked")
         return
     if not os.path.isdir(f"{root}/{source}"):
-        report.warn(f"{at}.source", f'There is no folder at "{source}"', "source_missing")
+        checked.warn(f"{at}.source", f'There is no folder at "{source}"', "source_missing")
         return
     folder, manifest = root / source, None
-    for where, problem in paths.path_problems(folder, entry):
-        report.warn(f"{at}.{where}", problem, "component_missing")
+    for where, problem in paths.path_problems(folder, parse_manifest(entry)):
+        checked.warn(f"{at}.{where}", problem, "component_missing")
     if os.path.exists(folder / MANIFEST):
-        own = Report(folder / MANIFEST, "plugin")
+        own = CheckedFile(folder / MANIFEST, "plugin")
         manifest = plugin.check_manifest(own, folder, listing)
-        report.absorb(own, f"{at} plugin.json → ")
-        _compare(report, at, entry, manifest)
-    yield from hooks.check_files(folder, manifest or {})
+        checked.absorb(own, f"{at} plugin.json → ")
+        _compare(checked, at, entry, manifest)
+    yield from hooks.check_files(folder, parse_manifest(manifest or {}))
 
 
-def _compare(report: Report, at: str, entry: JsonObject, manifest: JsonObject | None) -> None:
+def _compare(checked: CheckedFile, at: str, entry: JsonObject, manifest: JsonObject | None) -> None:
     listed, own = as_text(entry.get("version")), as_text((manifest or {}).get("version"))
     if listed and manifest is None:
-        report.warn(f"{at}.source", "Its plugin.json is unreadable, so versions were not compared")
+        checked.warn(f"{at}.source", "Its plugin.json is unreadable, so versions were not compared")
     elif listed and own and listed != own:
-        report.warn(f"{at}.version", f'This says "{listed}", but "{own}" in plugin.json wins')
-    components = [field for field in COMPONENT_FIELDS if field in entry]
-    if components and entry.get("strict") is False:
+        checked.warn(f"{at}.version", f'This says "{listed}", but "{own}" in plugin.json wins')
+    if components := Entry(entry).exclusive_fields:
         cause = 'With "strict": false and a plugin.json, the entry cannot set'
-        report.error(f"{at}.{components[0]}", f"{cause} {', '.join(components)}")
+        checked.error(f"{at}.{components[0]}", f"{cause} {', '.join(components)}")
 
 
-def _check_whole(report: Report, data: JsonObject) -> None:
+def _check_whole(checked: CheckedFile, data: JsonObject) -> None:
     """The rules that Claude Code applies only to a catalog of the right shape."""
     counts = Counter(entry["name"] for entry in data["plugins"])
     if not counts:
-        report.warn("plugins", "The marketplace lists no plugin")
+        checked.warn("plugins", "The marketplace lists no plugin")
     for index, entry in enumerate(data["plugins"]):
         if counts[entry["name"]] > 1:
-            report.error(f"plugins[{index}].name", f'"{entry["name"]}" is listed more than once')
-        sources.check_headers(report, f"plugins[{index}]", entry)
+            checked.error(f"plugins[{index}].name", f'"{entry["name"]}" is listed more than once')
+        sources.check_headers(checked, f"plugins[{index}]", entry)
     renames = data.get("renames", {})
     for old in renames:
         name, seen = old, set()
@@ -182,8 +176,8 @@ def _check_whole(report: Report, data: JsonObject) -> None:
             seen.add(name)
             name = renames[name]
         if name in seen:
-            report.error(f"renames.{old}", f'The renames go round in a circle at "{name}"')
+            checked.error(f"renames.{old}", f'The renames go round in a circle at "{name}"')
         elif name is not None and name not in counts:
-            report.error(f"renames.{old}", f'The renames end at "{name}", which is not listed')
+            checked.error(f"renames.{old}", f'The renames end at "{name}", which is not listed')
     if not data.get("description") and not data.get("metadata", {}).get("description"):
-        report.warn("description", "The marketplace has no description")
+        checked.warn("description", "The marketplace has no description")

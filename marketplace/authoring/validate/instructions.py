@@ -4,9 +4,9 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from marketplace.authoring.validate import front_matter
-from marketplace.authoring.validate.report import Report
-from marketplace.model import schema, shapes
+from marketplace.authoring.validate.checked import CheckedFile
+from marketplace.content import front_matter
+from marketplace.model import shapes
 from marketplace.model.errors import MktError
 from marketplace.system import files
 
@@ -14,23 +14,23 @@ FOLDERS = ("skills", "agents", "commands")
 _AGENT_FIELDS = {
     "name": shapes.STRING,
     "description": shapes.typed("a string", str, int, float, bool),
-    "allowed-tools": shapes.either(shapes.STRING, schema.STRINGS),
+    "allowed-tools": shapes.either(shapes.STRING, shapes.STRINGS),
 }
 _SHELL = shapes.matching(r"(?i)\s*(bash|powershell)\s*", "must be bash or powershell")
 _AGENT, _SKILL = shapes.record(_AGENT_FIELDS), shapes.record(_AGENT_FIELDS | {"shell": _SHELL})
 
 
-def check_folder(folder: Path) -> Iterator[Report]:
-    """`folder` has one of the names in FOLDERS. Every file yields a report, even a clean one."""
+def check_folder(folder: Path) -> Iterator[CheckedFile]:
+    """`folder` has one of the names in FOLDERS. Every file yields a checked, even a clean one."""
     kind = folder.name.removesuffix("s")
-    links = Report(folder, kind)
+    links = CheckedFile(folder, kind)
     for path in _files(str(folder), kind):
         if os.path.islink(path):
             name = os.path.relpath(path, folder.parent)
             code = None if kind == "skill" or path == str(folder) else "link_skipped"
             links.warn("directory", f"The symbolic link {name} was not followed", code)
         elif os.path.isfile(path):
-            yield _check_file(Report(path, kind))
+            yield _check_file(CheckedFile(path, kind))
     if links.warnings:
         yield links
 
@@ -49,21 +49,21 @@ def _files(path: str, kind: str) -> Iterator[str]:
                 yield from _files(entry.path, kind)
 
 
-def _check_file(report: Report) -> Report:
+def _check_file(checked: CheckedFile) -> CheckedFile:
     try:
-        fields = front_matter.fields(files.read_text(Path(report.file)) or "")
+        fields = front_matter.outline(files.read_text(Path(checked.path)) or "")
     except MktError as error:
-        report.error("frontmatter", error.message)
-        return report
+        checked.error("frontmatter", error.message)
+        return checked
     if fields is None:
-        report.warn("frontmatter", "There is none. Begin with a description between --- lines")
-        return report
+        checked.warn("frontmatter", "There is none. Begin with a description between --- lines")
+        return checked
     if "description" not in fields:
-        report.warn(
-            "description", f"There is none, and it tells Claude when to use the {report.kind}"
+        checked.warn(
+            "description", f"There is none, and it tells Claude when to use the {checked.kind}"
         )
     fields = {name: value for name, value in fields.items() if value is not None}
-    report.add_faults((_AGENT if report.kind == "agent" else _SKILL)(fields))
-    if report.kind != "agent":
-        report.warn_not_objects(fields, ["metadata"])
-    return report
+    checked.add_faults((_AGENT if checked.kind == "agent" else _SKILL)(fields))
+    if checked.kind != "agent":
+        checked.warn_not_objects(fields, ["metadata"])
+    return checked

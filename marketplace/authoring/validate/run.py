@@ -3,63 +3,61 @@
 import os
 from pathlib import Path
 
-from marketplace.authoring.validate import plugin
-from marketplace.authoring.validate.report import Report, Verdict
+from marketplace.authoring.validate import catalog, plugin
+from marketplace.authoring.validate.checked import CheckedFile, Validation
+from marketplace.authoring.validate.instructions import FOLDERS, check_folder
 from marketplace.model.jsontext import as_object
+from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import CATALOG_PATH
-from marketplace.state.plugin import MANIFEST
 
-_Reports = tuple[Report | None, list[Report]]
+_Checked = tuple[CheckedFile | None, list[CheckedFile]]
 
 
-def validate(path: Path, *, strict: bool = False) -> Verdict:
+def validate(path: Path) -> Validation:
     path = Path(os.path.abspath(path))
     manifest, contents = _folder(path) if os.path.isdir(path) else _file(path)
-    return Verdict(Path(manifest.file) if manifest else path, manifest, contents, strict=strict)
+    remarked = {file.path: file for file in contents if file.errors or file.warnings}
+    return Validation(Path(manifest.path) if manifest else path, manifest, list(remarked.values()))
 
 
-def _folder(folder: Path) -> _Reports:
+def _folder(folder: Path) -> _Checked:
     has_plugin = os.path.lexists(folder / MANIFEST)
     if not os.path.lexists(folder / CATALOG_PATH):
         return _plugin(folder / MANIFEST) if has_plugin else _components(folder)
-    report, contents = _catalog(folder / CATALOG_PATH)
+    checked, contents = _catalog(folder / CATALOG_PATH)
     if has_plugin:
         own, components = _plugin(folder / MANIFEST)
         contents += [own, *components]
-    return report, contents
+    return checked, contents
 
 
-def _file(file: Path) -> _Reports:
+def _file(file: Path) -> _Checked:
     if file.name in ("plugin.json", "marketplace.json"):
         is_catalog = file.name == "marketplace.json"
     else:
-        is_catalog = "plugins" in as_object(Report(file, "").read_json())
+        is_catalog = "plugins" in as_object(CheckedFile(file, "").read_json())
     return _catalog(file) if is_catalog else _plugin(file)
 
 
-def _catalog(file: Path) -> tuple[Report, list[Report]]:
-    from marketplace.authoring.validate import catalog
-
-    report = Report(file, "marketplace")
-    return report, catalog.check(report, _root(file))
+def _catalog(file: Path) -> tuple[CheckedFile, list[CheckedFile]]:
+    checked = CheckedFile(file, "marketplace")
+    return checked, catalog.check(checked, _root(file))
 
 
-def _plugin(file: Path) -> tuple[Report, list[Report]]:
-    report, root = Report(file, "plugin"), _root(file)
-    manifest = plugin.check_manifest(report, root) or {}
-    return report, [] if root == file.parent else list(plugin.check_contents(root, manifest))
+def _plugin(file: Path) -> tuple[CheckedFile, list[CheckedFile]]:
+    checked, root = CheckedFile(file, "plugin"), _root(file)
+    manifest = plugin.check_manifest(checked, root) or {}
+    return checked, [] if root == file.parent else list(plugin.check_contents(root, manifest))
 
 
-def _components(folder: Path) -> _Reports:
-    from marketplace.authoring.validate.instructions import FOLDERS, check_folder
-
+def _components(folder: Path) -> _Checked:
     places = [parent / name for parent in (folder, folder / ".claude") for name in FOLDERS]
     places = [folder.resolve()] if folder.resolve().name in FOLDERS else places
-    if contents := [report for place in places for report in check_folder(place)]:
+    if contents := [checked for place in places for checked in check_folder(place)]:
         return None, contents
-    report = Report(folder, "plugin")
-    report.error("directory", f"It has no {CATALOG_PATH}, {MANIFEST}, skills, agents or commands")
-    return report, []
+    checked = CheckedFile(folder, "plugin")
+    checked.error("directory", f"It has no {CATALOG_PATH}, {MANIFEST}, skills, agents or commands")
+    return checked, []
 
 
 def _root(file: Path) -> Path:

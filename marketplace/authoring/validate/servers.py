@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.authoring.validate.paths import component_files
-from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.address import parse_address
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
+from marketplace.model.manifest import LSP_SERVERS, MCP_SERVERS, MONITORS, parse_manifest
 
 _SERVER = shapes.tagged("type", schema.MCP_TYPES, "stdio")
 _LOOPBACK = r"(.+\.)?localhost|127(\.\d+){3}|::1"
@@ -18,46 +19,46 @@ _SECRET_HEADER = "(?i)auth|token|key|secret|password"
 _OPAQUE_VALUE = r"(\w+ )?(?=.*\d)(?=.*[A-Za-z])[\w.~+/=-]{20,}"
 
 
-def check_inline(report: Report, manifest: JsonObject) -> None:
+def check_inline(checked: CheckedFile, written: JsonObject) -> None:
     """The schema reports the malformed ones."""
-    declared = manifest.get("mcpServers")
-    for index, servers in enumerate(as_list(declared)):
-        prefix = f"mcpServers[{index}]" if isinstance(declared, list) else "mcpServers"
-        for name, server in as_object(servers).items():
+    for declared in parse_manifest(written).declared(MCP_SERVERS):
+        for name, server in declared.written.items():
             if not _SERVER(server):
-                _check_values(report, f"{prefix}.{name}", server, _options(manifest, name))
+                _check_values(checked, f"{declared.where}.{name}", server, _options(written, name))
 
 
-def check_files(root: Path, manifest: JsonObject) -> Iterator[Report]:
-    for report in component_files(root, ".mcp.json", manifest.get("mcpServers"), "mcp"):
-        if not report.warnings:
-            _check_mcp_file(report, as_object(report.read_json()), manifest)
-        yield report
-    monitors = as_object(manifest.get("experimental")).get("monitors", manifest.get("monitors"))
-    for kind, default, declared, shape in (
-        ("lsp", ".lsp.json", manifest.get("lspServers"), schema.LSP_SERVERS),
-        ("monitors", "monitors/monitors.json", monitors, schema.MONITORS),
+def check_files(root: Path, written: JsonObject) -> Iterator[CheckedFile]:
+    manifest = parse_manifest(written)
+    for checked in component_files(root, MCP_SERVERS, manifest, "mcp"):
+        if not checked.warnings:
+            _check_mcp_file(checked, as_object(checked.read_json()), written)
+        yield checked
+    for kind, label, shape in (
+        (LSP_SERVERS, "lsp", schema.LSP_SERVERS),
+        (MONITORS, "monitors", schema.MONITORS),
     ):
-        for trial in component_files(root, default, declared, kind):
+        for trial in component_files(root, kind, manifest, label):
             if not trial.warnings and (data := trial.read_json()) is not None:
                 trial.add_faults(shape(data))
-            report = Report(trial.file, kind)
+            checked = CheckedFile(trial.path, label)
             for found in trial.errors:
-                report.warn(found.path, found.message, "component_invalid")
-            yield report
+                checked.warn(found.path, found.message, "component_invalid")
+            yield checked
 
 
-def _check_mcp_file(report: Report, data: JsonObject, manifest: JsonObject) -> None:
+def _check_mcp_file(checked: CheckedFile, data: JsonObject, manifest: JsonObject) -> None:
     prefix = "mcpServers." if "mcpServers" in data else ""
     servers = data.get("mcpServers", data)
-    report.add_faults(shapes.OBJECT(servers), prefix)
+    checked.add_faults(shapes.OBJECT(servers), prefix)
     for name, server in as_object(servers).items():
         if "url" in as_object(server) and not {"type", "command"} & server.keys():
-            report.error(f"{prefix}{name}.type", 'A server with a "url" needs http, sse or ws here')
+            checked.error(
+                f"{prefix}{name}.type", 'A server with a "url" needs http, sse or ws here'
+            )
         elif faults := _SERVER(server):
-            report.add_faults(faults, f"{prefix}{name}.")
+            checked.add_faults(faults, f"{prefix}{name}.")
         else:
-            _check_values(report, prefix + name, server, _options(manifest, name))
+            _check_values(checked, prefix + name, server, _options(manifest, name))
 
 
 def _options(manifest: JsonObject, server: str) -> set[str]:
@@ -67,21 +68,21 @@ def _options(manifest: JsonObject, server: str) -> set[str]:
     return {key for part in (manifest, *channels) for key in as_object(part.get("userConfig"))}
 
 
-def _check_values(report: Report, where: str, server: JsonObject, options: set[str]) -> None:
+def _check_values(checked: CheckedFile, where: str, server: JsonObject, options: set[str]) -> None:
     for field, text in _texts(server):
         for key in re.findall(r"\$\{user_config\.([^}]+)\}", text):
             if key not in options:
-                report.error(f"{where}.{field}", f'"userConfig" declares no option "{key}"')
+                checked.error(f"{where}.{field}", f'"userConfig" declares no option "{key}"')
         if field.startswith("headers.") and _is_credential(field, text):
             advice = 'Everyone who installs the plugin can read it: use a "sensitive" option'
-            report.warn(f"{where}.{field}", f"This looks like a credential. {advice}")
+            checked.warn(f"{where}.{field}", f"This looks like a credential. {advice}")
     url = as_text(server.get("url"))
     if not url or "${" in url or server.get("type", "stdio") == "stdio":
         return
-    report.add_faults(schema.URL(url), f"{where}.url.")
+    checked.add_faults(schema.URL(url), f"{where}.url.")
     address = parse_address(re.sub("^ws:", "http:", url))
     if address and address.scheme == "http" and not re.fullmatch(_LOOPBACK, address.host):
-        report.warn(f"{where}.url", "Traffic to this host is not encrypted. Use https or wss")
+        checked.warn(f"{where}.url", "Traffic to this host is not encrypted. Use https or wss")
 
 
 def _texts(server: JsonObject) -> list[tuple[str, str]]:

@@ -1,0 +1,100 @@
+"""The inventory: each place that was inspected, with its marketplaces and plugins."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from marketplace.audit.masking import inert
+from marketplace.model.sources import Source
+
+Kind = Literal["checkout", "configuration", "catalog", "policy"]
+
+
+class SharedSource:
+    """A fleet repeats few sources. As one object each, whatever is said of them can be cached."""
+
+    def __init__(self, source: Source) -> None:
+        self.value = source
+        self.label = inert(str(source))
+
+
+_SOURCES: dict[str, SharedSource] = {}
+
+
+class Code(Struct, frozen=True, gc=False):
+    kind: str
+    name: str
+    command: str
+
+
+class MarketplaceUse(Struct, rename="camel", omit_defaults=True, gc=False):
+    name: str
+    source: SharedSource
+    scope: str  # a settings scope, "registered", "implied" or "catalog"
+    file: str
+    line: int | None
+    registered: bool = False
+    commit: str | None = None
+    fault: str | None = None  # why it is of no use under any policy: refused, hidden or invalid
+    status: str = ""  # ok, blocked, or a fault
+
+
+class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
+    id: str
+    scope: str
+    file: str
+    line: int | None
+    setting: bool | None  # what the settings say, policy aside
+    installed: bool
+    enabled: bool | None = None  # with policy; None where its project was not inspected
+    status: str = ""  # ok, undeclared, blocked, or its marketplace's fault
+    loads: bool | None = None  # whether a start there loads it; None without the user's files
+    locked: bool = False
+    project: str | None = None
+    version: str | None = None
+    commit: str | None = None
+    source: str | None = None
+    repository: SharedSource | None = None  # its own, where that is not its marketplace's
+    description: str | None = None
+    code: tuple[Code, ...] = ()
+
+    @property
+    def marketplace(self) -> str:
+        return self.id.partition("@")[2]
+
+    @property
+    def may_load(self) -> bool:
+        """An undeclared marketplace may well be known to whoever opens the checkout."""
+        return self.enabled is not False and self.status in ("ok", "undeclared")
+
+
+class Site(Struct, omit_defaults=True, gc=False):
+    kind: Kind
+    host: str
+    path: str
+    marketplaces: list[MarketplaceUse]
+    plugins: list[PluginUse]
+    files: tuple[str, ...] = ()  # of a policy: the main file and its drop-ins
+
+    def in_effect(self) -> dict[str, MarketplaceUse]:
+        """Rows are in order of rank, but plugins come from what is registered."""
+        chosen: dict[str, MarketplaceUse] = {}
+        for row in self.marketplaces:
+            rival = chosen.get(row.name)
+            outranks = not rival or (row.registered and not rival.registered)
+            if row.fault != "invalid" and outranks:
+                chosen[row.name] = row
+        return chosen
+
+
+class Impact(Struct, frozen=True, gc=False):
+    change: Literal["loses", "gains"]
+    plugin: str
+    host: str
+    site: str
+    reason: str
+
+
+def shared(source: Source) -> SharedSource:
+    key = repr(source)
+    return _SOURCES.get(key) or _SOURCES.setdefault(key, SharedSource(source))

@@ -1,0 +1,1 @@
+"""A module for each command: its flags, and the words for its result."""

@@ -1,0 +1,84 @@
+"""`details`."""
+
+from functools import partial
+
+import click
+
+from marketplace.cli import comparisons, options, sessions
+from marketplace.cli.completion import AVAILABLE
+from marketplace.cli.options import Call
+from marketplace.cli.problems import problem_fields
+from marketplace.cli.reporting import Wording
+from marketplace.content.catalog import NO_ENTRY
+from marketplace.content.inventory import Component, components
+from marketplace.model.ids import PluginId
+from marketplace.model.jsontext import present
+from marketplace.model.manifest import Manifest
+from marketplace.model.text import plural
+from marketplace.ops import details as op
+
+_FACTS = ("description", "author", "license", "homepage", "marketplace", "source", "commit", "path")
+
+
+@click.command()
+@click.argument("plugin", shell_complete=AVAILABLE)
+@options.shared(fetches=True)
+def details(call: Call, plugin: str) -> int:
+    """Show all that a plugin holds and runs, installed or not."""
+    return sessions.inspect(call, partial(op.details, text=plugin), _word)
+
+
+def _word(found: op.Details) -> Wording:
+    state, manifest = found.state, (found.plugin or NO_ENTRY).manifest
+    parts = components(found.plugin) if found.plugin else []
+    is_installed = bool(state and (state.record or state.plugin))
+    fields = present(
+        pluginId=str(found.id),
+        displayName=manifest.display_name,
+        version=found.version or "unknown",
+        description=manifest.description,
+        author=manifest.author,
+        homepage=manifest.homepage,
+        license=manifest.license,
+        marketplace=str(found.source) if found.source else None,
+        source=found.origin.label if found.origin else None,
+        commit=found.commit,
+        installed=is_installed,
+        scope=state.slot.scope if state and is_installed else None,
+        path=str(state.folder) if state and state.folder else None,
+        enabled=bool(state and state.is_enabled),
+        options={key: option.schema for key, option in manifest.options.items()},
+        dependencies=[
+            present(pluginId=str(p), range=asked) for p, asked in manifest.needs(found.id)
+        ],
+        components=list(map(comparisons.component_json, parts)),
+    )
+    status = "not installed"
+    if state and is_installed:
+        status = f"{'enabled' if state.is_enabled else 'disabled'}, at {state.slot.scope} scope"
+    lines = [f"{found.id} {fields['version']} ({status})"]
+    lines += [f"  {fact.capitalize() + ':':<13}{fields[fact]}" for fact in _FACTS if fact in fields]
+    sections = {"Problems": [problem.message for problem in state.errors] if state else []}
+    if found.plugin:
+        sections |= _sections(found.id, manifest, parts)
+    for heading, items in sections.items():
+        lines += ["", heading, *(f"  {item}" for item in items)] if items else []
+    return Wording(lines, fields | (problem_fields(state) if state else {"loads": False}))
+
+
+def _sections(plugin: PluginId, manifest: Manifest, parts: list[Component]) -> dict[str, list[str]]:
+    passive: dict[str, list[str]] = {}
+    code = []
+    for part in parts:
+        if part.command is None:
+            passive.setdefault(part.kind, []).append(part.name)
+        else:
+            code.append(f"! {part.kind} {part.name}: {part.command}")
+    return {
+        "Options": [f"{key} ({o.type}): {o.description}" for key, o in manifest.options.items()],
+        "Dependencies": [
+            f"{needed} {asked or ''}".strip() for needed, asked in manifest.needs(plugin)
+        ],
+        "Components": [f"{plural(len(n), kind)}: {', '.join(n)}" for kind, n in passive.items()],
+        "Runs code": code or ["nothing"],
+    }

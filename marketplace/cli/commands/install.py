@@ -1,0 +1,84 @@
+"""`install`."""
+
+from functools import partial
+
+import click
+
+from marketplace.cli import changing, options
+from marketplace.cli.completion import AVAILABLE
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording, one_or_many, succeeded
+from marketplace.model.ids import SCOPES
+from marketplace.model.jsontext import JsonObject, present
+from marketplace.model.text import plural
+from marketplace.ops import install as op
+from marketplace.resolve.admission import typed_source
+
+
+@click.command()
+@click.argument("plugins", nargs=-1, required=True, shell_complete=AVAILABLE)
+@options.scope("user")
+@click.option("--marketplace", metavar="SOURCE", help="Install from here, adding it if it is new.")
+@click.option(
+    "--marketplace-scope",
+    type=click.Choice(SCOPES),
+    help="Declare the marketplace here, not in user settings.",
+)
+@click.option("--config", metavar="KEY=VALUE", multiple=True, help="Set an option. Repeatable.")
+@options.shared(changes=True, fetches=True, subject=options.plugin_and_scope)
+def install(
+    call: Call,
+    plugins: tuple[str, ...],
+    scope: str,
+    marketplace: str | None,
+    marketplace_scope: str | None,
+    config: tuple[str, ...],
+) -> int:
+    """Install plugins, all of them or none.
+
+    \b
+    Examples:
+      mkt install code-review --marketplace anthropics/claude-plugins-official
+      mkt install lint@tools format@tools --scope project
+    """
+    if marketplace is not None and any("@" in text for text in plugins):
+        raise options.usage("With --marketplace, name the plugin without @.")
+    if config and len(plugins) > 1:
+        raise options.usage("--config needs exactly one plugin.")
+    values = options.pairs(config, "KEY=VALUE")
+    source = None if marketplace is None else typed_source(marketplace)
+    arguments = op.Arguments(plugins, scope, source, marketplace_scope, values)
+    return changing.run(call, partial(op.install, arguments=arguments), partial(_word, arguments))
+
+
+def _word(arguments: op.Arguments, result: op.Result, is_done: bool) -> Wording:
+    rows = [_row(arguments, installed, is_done) for installed in result.plugins]
+    if len(rows) == 1 and not arguments.source:
+        rows[0]["plugin"] = arguments.plugins[0]
+    fields = one_or_many(rows, scope=arguments.scope)
+    return Wording([row["message"] for row in rows], fields, is_fresh=result.is_fresh)
+
+
+def _row(arguments: op.Arguments, installed: op.Installed, is_done: bool) -> JsonObject:
+    package, was_there, brought, available, unset = installed
+    plugin, scope = str(package.id), arguments.scope
+    message = succeeded(is_done, f"installed plugin: {plugin} (scope: {scope})")
+    if was_there:
+        message = f'Plugin "{plugin}" is already installed (scope: {scope})'
+    if available:
+        message += f". {available} is available: `mkt update {plugin}`"
+    if brought:
+        count = plural(len(brought), "dependency", "dependencies")
+        message += f" (+ {count}: {', '.join(dependency.name for dependency in brought)})"
+    return present(
+        plugin=plugin,
+        pluginId=plugin,
+        scope=scope,
+        version=package.version,
+        dependencies=list(map(str, brought)),
+        installedVersion=package.version if was_there else None,
+        availableVersion=available,
+        configApplied=True if arguments.options else None,
+        unsetOptionCount=len(unset) or None,
+        message=message,
+    )

@@ -1,0 +1,52 @@
+"""`marketplace remove`."""
+
+from collections.abc import Iterator
+
+import click
+
+from marketplace.cli import changing, options
+from marketplace.cli.completion import MARKETPLACES
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording, succeeded
+from marketplace.model.jsontext import present
+from marketplace.ops import marketplace_remove as op
+
+
+@click.command()
+@click.argument("name", shell_complete=MARKETPLACES)
+@options.scope(None, help="Only this declaration, if another remains.")
+@click.option("--keep-data", is_flag=True, help="Keep its plugins' data, options and secrets.")
+@options.shared(changes=True, subject=options.marketplace_name)
+def remove(call: Call, name: str, scope: str | None, keep_data: bool) -> int:
+    """Remove a marketplace and its plugins, in every project."""
+
+    def word(result: op.Removed | op.Undeclared, is_done: bool) -> Wording:
+        fields = {"marketplace": name, "keptData": keep_data}
+        if isinstance(result, op.Undeclared):
+            holders = ", ".join(map(str, result.still_in)) or "the machine"
+            line = f"Removed {name} from {scope} settings. It stays, as {holders} still has it."
+            return Wording([line], fields | {"scope": scope, "uninstalled": []})
+        uninstalled = [
+            present(pluginId=str(plugin), scope=at, projectPath=project and str(project))
+            for plugin, (at, project), _ in result.removals
+        ]
+        is_lossy = result.was_inline or any(removal.saved for removal in result.removals)
+        return Wording(
+            [succeeded(is_done, f"removed marketplace: {name}"), *_what_goes(result)],
+            fields | {"uninstalled": uninstalled},
+            f"Remove {name}?" if is_lossy else None,
+        )
+
+    return changing.run(
+        call, lambda draft, _: op.remove(draft, name, scope, keep_data=keep_data), word
+    )
+
+
+def _what_goes(removed: op.Removed) -> Iterator[str]:
+    if removed.was_inline:
+        yield "  its catalog, which only the settings hold"
+    for plugin, slot, saved in removed.removals:
+        yield (
+            f"  {plugin} ({slot}), with its {', '.join(saved)}" if saved else f"  {plugin} ({slot})"
+        )
+    yield from (f"  its declaration in {path}" for path in removed.declared_in)

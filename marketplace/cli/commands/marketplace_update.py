@@ -1,0 +1,51 @@
+"""`marketplace update`."""
+
+from functools import partial
+
+import click
+
+from marketplace.cli import changing, comparisons, options
+from marketplace.cli.completion import MARKETPLACES
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording, succeeded
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import JsonObject, present
+from marketplace.ops import marketplace_update as op
+from marketplace.resolve.session import Session
+from marketplace.transaction.draft import Draft
+
+
+@click.command()
+@click.argument("name", required=False, shell_complete=MARKETPLACES)
+@options.no_new_code()
+@options.shared(changes=True, fetches=True, subject=options.marketplace_name)
+def update(call: Call, name: str | None) -> int:
+    """Refresh one marketplace, or all."""
+
+    def plan(draft: Draft, session: Session) -> op.Result:
+        result = op.update(draft, session, name)
+        comparisons.heed_no_new_code(call, result.left_behind)
+        return result
+
+    return changing.run(call, plan, partial(_word, bool(name)))
+
+
+def _word(is_named: bool, result: op.Result, is_done: bool) -> Wording:
+    lines, rows = [], []
+    for name, got in result.marketplaces.items():
+        if isinstance(got, MktError):
+            lines.append(f"{name} was not updated. {got.message}")
+            rows.append({"marketplace": name, "status": "failed", "failureCode": got.code})
+        else:
+            line = succeeded(is_done, f"updated marketplace: {name}")
+            lines.append(line if got.is_staged else f"{line} (no changes)")
+            status = "updated" if got.is_staged else "unchanged"
+            rows.append(present(marketplace=name, status=status, commit=got.commit))
+    behind = result.left_behind
+    fields: JsonObject = rows[0] if is_named else {"results": rows}
+    return Wording(
+        lines + comparisons.behind_lines(behind),
+        fields | {"plugins": list(map(comparisons.to_json, behind))},
+        comparisons.question(behind),
+        result.errors[0].code if result.errors else None,
+    )

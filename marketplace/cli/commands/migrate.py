@@ -1,0 +1,67 @@
+"""`migrate`."""
+
+from functools import partial
+
+import click
+
+from marketplace.cli import changing, options
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import (
+    Wording,
+    renamed_line,
+)
+from marketplace.edit.renaming import Renamed
+from marketplace.model.jsontext import JsonObject
+from marketplace.ops import migrate as op
+
+
+@click.command()
+@click.option(
+    "--rename", "renames", metavar="OLD=NEW", multiple=True, help="Choose a new name. Repeatable."
+)
+@options.projects()
+@click.option("--check", is_flag=True, help="Change nothing; exit 1 if there is work.")
+@options.shared(changes=True, fetches=True)
+def migrate(call: Call, renames: tuple[str, ...]) -> int:
+    """Follow renames and fix refused names, losing nothing.
+
+    \b
+    Examples:
+      mkt migrate --dry-run
+      mkt migrate --rename claude-plugins-acme=acme --yes
+    """
+    planner = partial(op.migrate, chosen=options.pairs(renames, "OLD=NEW"))
+    if call.check:
+        return changing.check(call, planner, _word, "migration_needed")
+    return changing.run(call, planner, _word, needs_yes=True)
+
+
+def _word(result: op.Result, is_done: bool) -> Wording:
+    rows = list(map(_row, result.moves))
+    if result.upgraded_records:
+        rows.insert(0, {"kind": "records", "message": "Upgraded the install records to version 2."})
+    lines = [row["message"] for row in rows]
+    lines += (line for error in result.stuck for line in error.message.split("\n"))
+    idle = (
+        "Nothing to migrate." if result.is_fresh else "Nothing to migrate in what could be checked."
+    )
+    failure = result.stuck[0].code if result.stuck else None
+    return Wording(
+        lines or [idle], {"migrations": rows}, "Apply this migration?", failure, result.is_fresh
+    )
+
+
+def _row(move: Renamed | op.Succession) -> JsonObject:
+    if isinstance(move, Renamed):
+        return {
+            "kind": "marketplace",
+            "from": move.old,
+            "to": move.new,
+            "message": renamed_line(*move),
+        }
+    row = {"kind": "plugin", "from": str(move.old), "to": move.new and str(move.new)}
+    if move.new:
+        return row | {"message": f"Renamed {move.old} to {move.new}."}
+    return row | {
+        "message": f"Uninstalled {move.old}, which its publisher withdrew. Its data is kept."
+    }

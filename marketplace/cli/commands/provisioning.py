@@ -1,0 +1,135 @@
+"""`sync`, `lock` and `seed`."""
+
+from functools import partial
+from pathlib import Path
+
+import click
+
+from marketplace.cli import changing, options
+from marketplace.cli.completion import INSTALLED
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording
+from marketplace.model.ids import RECORD_SCOPES
+from marketplace.model.jsontext import present
+from marketplace.model.lockfile import Lock
+from marketplace.model.text import plural
+from marketplace.ops import lock as lock_op
+from marketplace.ops import seed as seed_op
+from marketplace.ops import sync as sync_op
+from marketplace.state.places import Places
+from marketplace.state.seeds import is_seed
+
+_BASELINE = click.option(
+    "--from", "baseline", type=options.FILE, help="A settings-shaped file, for user scope."
+)
+_LOCKABLE = options.scope(
+    None, choices=("project", "user"), help="Whose settings.  [default: project]"
+)
+
+
+@click.command()
+@options.scope(None, choices=RECORD_SCOPES, help="Only this scope.  [default: all]")
+@_BASELINE
+@click.option("--locked", is_flag=True, help="Fail unless the lock is there and in step.")
+@click.option("--prune", is_flag=True, help="Uninstall what the scope no longer names.")
+@click.option("--check", is_flag=True, help="Change nothing; exit 1 on any difference.")
+@click.option("--seed", type=options.FOLDER, help="Install from a folder that `mkt seed` built.")
+@options.shared(changes=True, fetches=True)
+def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
+    """Install all that the settings declare.
+
+    \b
+    Examples:
+      mkt sync
+      mkt sync --locked --json
+      mkt sync --offline --seed /opt/plugins
+    """
+    _require_one_scope(call, scope)
+    if call.offline and not call.seed:
+        call = call._replace(seed=next(filter(is_seed, Places.from_environment().seeds), None))
+    planner = partial(sync_op.sync, scope=scope, locked=locked, prunes=prune)
+    if call.check:
+        return changing.check(call, planner, _word_sync, "out_of_sync")
+    return changing.run(call, planner, _word_sync)
+
+
+@click.command()
+@click.argument("names", nargs=-1, shell_complete=INSTALLED)
+@_LOCKABLE
+@_BASELINE
+@click.option("--upgrade", is_flag=True, help="Renew the pins of NAMES, or all of them.")
+@click.option("--check", is_flag=True, help="Change nothing; exit 1 if the lock is out of step.")
+@options.shared(changes=True, fetches=True)
+def lock(call: Call, names: tuple[str, ...], scope: str | None, upgrade: bool) -> int:
+    """Pin the declared marketplaces and plugins in mkt.lock.
+
+    \b
+    Examples:
+      mkt lock
+      mkt lock --upgrade lint@tools
+    """
+    _require_one_scope(call, scope)
+    if names and not upgrade:
+        raise options.usage("NAMES go with --upgrade.")
+    planner = partial(lock_op.lock, scope=scope or "project", upgrade=names if upgrade else None)
+    if call.check:
+        return changing.check(call, planner, _word_lock, "lock_outdated")
+    return changing.run(call, planner, _word_lock)
+
+
+@click.command()
+@click.argument("folder", type=click.Path(resolve_path=True, path_type=Path))
+@_LOCKABLE
+@_BASELINE
+@options.shared(changes=True, fetches=True)
+def seed(call: Call, folder: Path, scope: str | None) -> int:
+    """Build a folder that provisions machines with no network."""
+    _require_one_scope(call, scope)
+
+    def word(index: Lock, is_done: bool) -> Wording:
+        plugins, marketplaces = sorted(map(str, index.plugins)), sorted(index.marketplaces)
+        fields = {"seed": str(folder), "plugins": plugins, "marketplaces": marketplaces}
+        return Wording([f"{folder} holds {_counts(index)}."], fields)
+
+    return changing.run(call, partial(seed_op.seed, target=folder, scope=scope or "project"), word)
+
+
+def _require_one_scope(call: Call, scope: str | None) -> None:
+    if call.baseline and scope not in (None, "user"):
+        raise options.usage("--from applies to user scope.")
+
+
+def _counts(lock: Lock) -> str:
+    return (
+        f"{plural(len(lock.plugins), 'plugin')} and {plural(len(lock.marketplaces), 'marketplace')}"
+    )
+
+
+def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
+    lines, rows = [], []
+    for marketplace, was_there in result.marketplaces:
+        line = f"{'moved' if was_there else 'fetched'} marketplace {marketplace.name}"
+        lines.append(f"{line} at {marketplace.commit[:12]}" if marketplace.commit else line)
+    for record, status in result.plugins:
+        plugin, scope, version = str(record.plugin), record.slot.scope, record.version
+        row = present(pluginId=plugin, scope=scope, version=version, commit=record.commit)
+        rows.append(row | {"status": status, "changed": status != "unchanged"})
+        if status != "unchanged":
+            lines.append(f"{status} {plugin} {version} ({scope})")
+    changed = sum(status != "unchanged" for _, status in result.plugins)
+    lines.append(f"{plural(changed, 'plugin')} changed, {len(rows) - changed} unchanged.")
+    return Wording(lines, {"results": rows}, is_fresh=result.is_fresh)
+
+
+def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
+    path, old, new = result
+    rows = [
+        present(pluginId=str(plugin), version=pin.version, commit=pin.commit, hash=pin.hash)
+        | {"changed": old.plugins.get(plugin) != pin}
+        for plugin, pin in sorted(new.plugins.items(), key=lambda item: str(item[0]))
+    ]
+    lines = [f"pinned {row['pluginId']} {row['version']}" for row in rows if row["changed"]]
+    lines += (f"unpinned {plugin}" for plugin in sorted(old.plugins.keys() - new.plugins.keys()))
+    summary = f"{path} pins {_counts(new)}."
+    lines.append(f"{summary} `mkt sync` installs them." if lines else summary)
+    return Wording(lines, {"lock": str(path), "results": rows})

@@ -1,0 +1,103 @@
+"""`update` and `outdated`."""
+
+from collections.abc import Sequence
+from functools import partial
+
+import click
+
+from marketplace.cli import changing, comparisons, options, sessions
+from marketplace.cli.completion import INSTALLED
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording
+from marketplace.model.errors import MktError
+from marketplace.model.ids import RECORD_SCOPES
+from marketplace.model.jsontext import JsonObject, present
+from marketplace.ops import outdated as outdated_op
+from marketplace.ops import update as op
+from marketplace.resolve.freshness import Lag
+from marketplace.resolve.session import Session
+from marketplace.state.records import Record
+from marketplace.transaction.draft import Draft
+
+
+@click.command()
+@click.argument("plugins", nargs=-1, shell_complete=INSTALLED)
+@options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [default: the nearest]")
+@click.option("-a", "--all", "everything", is_flag=True, help="Every plugin that applies here.")
+@options.no_new_code()
+@options.shared(changes=True, fetches=True, subject=options.plugin_and_scope)
+def update(call: Call, plugins: tuple[str, ...], scope: str | None, everything: bool) -> int:
+    """Bring plugins up to their sources, showing what changes.
+
+    \b
+    Examples:
+      mkt update --all --dry-run
+      mkt update lint --no-new-code --json
+    """
+    if everything == bool(plugins):
+        raise options.usage("Name a plugin, or give --all.")
+
+    def plan(draft: Draft, session: Session) -> op.Result:
+        result = op.update(draft, session, plugins, scope)
+        comparisons.heed_no_new_code(call, result.compared + result.left_behind)
+        return result
+
+    return changing.run(call, plan, partial(_word, plugins))
+
+
+@click.command()
+@click.argument("plugins", nargs=-1, shell_complete=INSTALLED)
+@options.shared(fetches=True, checks=True)
+def outdated(call: Call, plugins: tuple[str, ...]) -> int:
+    """List plugins whose content has changed at the source.
+
+    Exits 1 if there are any, and 2 if a source could not be asked.
+    """
+    return sessions.inspect(call, partial(outdated_op.outdated, typed=plugins), _word_lag)
+
+
+def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
+    removal = "removed, as its publisher asks. Its data is kept."
+    others = [_row(record, "removed", f"{record.plugin}: {removal}") for record in result.removed]
+    others += [_failed(record, error) for record, error in result.failed]
+    rows = [*map(comparisons.to_json, result.compared), *others]
+    # Scopes often share one copy.
+    distinct = dict.fromkeys(tuple(comparisons.lines(each)) for each in result.compared)
+    lines = [line for group in distinct for line in group] + [row["message"] for row in others]
+    lines += comparisons.behind_lines(result.left_behind)
+    if is_done and any(each.status != "unchanged" for each in result.compared):
+        lines.append("Restart Claude Code to apply the changes.")
+    fields = present(
+        results=rows, plugins=list(map(comparisons.to_json, result.left_behind)) or None
+    )
+    if len(typed) == 1:
+        own = next(row for row in rows if row["pluginId"] == str(result.named[0]))
+        fields = {"plugin": typed[0]} | own | fields
+    failure = next((row["failureCode"] for row in others if row["status"] == "failed"), None)
+    question = comparisons.question(result.compared + result.left_behind)
+    return Wording(
+        lines or ["No plugins are installed here."], fields, question, failure, result.is_fresh
+    )
+
+
+def _failed(record: Record, error: MktError) -> JsonObject:
+    if error.code == "engine_range":
+        skipped = _row(record, "skipped", f"{error.message} It stays at {record.version}.")
+        return skipped | {"newVersion": record.version, "skipReason": "engine_range"}
+    return _row(record, "failed", error.message) | {"failureCode": error.code} | error.fields
+
+
+def _row(record: Record, status: str, message: str) -> JsonObject:
+    row = {"pluginId": str(record.plugin), "scope": record.slot.scope, "oldVersion": record.version}
+    return row | {"status": status, "updateOutcome": status, "message": message}
+
+
+def _word_lag(lag: Lag) -> Wording:
+    lines = comparisons.behind_lines(lag.behind)
+    fields = {"results": list(map(comparisons.to_json, lag.behind))}
+    if lag.unchecked:
+        lines = lines or ["Nothing that could be checked is outdated."]
+        return Wording(lines, fields, failure="check_incomplete")
+    if lag.behind:
+        return Wording(lines, fields, failure="outdated")
+    return Wording(["All plugins are up to date."], fields)

@@ -1,0 +1,52 @@
+"""Showing a command's result, as text or as JSON."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from marketplace.cli import failures, output
+from marketplace.cli.options import Call
+from marketplace.model.jsontext import JsonObject
+from marketplace.model.text import plural
+from marketplace.state.installation import Installation
+from marketplace.state.places import Places
+
+
+class Wording(NamedTuple):
+    lines: list[str]
+    fields: JsonObject
+    question: str | None = None  # what a person should be asked before the plan is applied
+    failure: str | None = None  # a failure code, for what was found or is left undone
+    is_fresh: bool = True  # false if a source could not be asked
+
+
+def installation_for(call: Call) -> Installation:
+    return Installation(Places.from_environment(), Path.cwd(), baseline=call.baseline)
+
+
+def succeeded(is_done: bool, what: str) -> str:
+    return f"Successfully {what}" if is_done else what
+
+
+def renamed_line(old: str, new: str, installs: int) -> str:
+    return f"Renamed {old} to {new}, with {plural(installs, 'install')}."
+
+
+def one_or_many(results: list[JsonObject], **common: object) -> JsonObject:
+    return results[0] if len(results) == 1 else common | {"results": results}
+
+
+def report(call: Call, wording: Wording, warnings: Sequence[str] = ()) -> int:
+    if call.json:
+        fields = wording.fields | {"message": "\n".join(wording.lines), "warnings": warnings}
+        if not wording.is_fresh:
+            fields["refreshFailed"] = True
+        if call.is_preview:
+            fields["dryRun"] = True
+        output.say_json(output.envelope(call.command, fields, wording.failure))
+    else:
+        output.say(wording.lines)
+        output.warn(warnings)
+    if wording.failure == "check_incomplete":
+        return failures.UNUSABLE
+    return failures.FAILED if wording.failure else 0

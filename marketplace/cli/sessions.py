@@ -1,0 +1,60 @@
+"""The Session of a command that may fetch: its progress display and its questions."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import click
+
+from marketplace.cli import output
+from marketplace.cli.options import Call
+from marketplace.cli.progress import Progress
+from marketplace.cli.reporting import Wording, installation_for, report
+from marketplace.fetch.workspace import Workspace
+from marketplace.resolve.session import Consent, Session
+from marketplace.state.installation import Installation
+from marketplace.state.places import Places
+from marketplace.state.seeds import open_seed
+
+R = TypeVar("R")
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str, progress: Progress) -> bool:
+    progress.stop()
+    *context, last = question.split("\n")
+    output.say(context, err=True)
+    return click.confirm(output.clean(last), err=True)
+
+
+@contextmanager
+def open_session(call: Call, progress: Progress, *, applies: bool) -> Iterator[Session]:
+    """Only a run that `applies` its plan can consent to a command."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staging is removed
+    places, consent = Places.from_environment(), None
+    if applies and not call.no_new_code:
+        consent = Consent(
+            call.yes, call.accept_command, lambda q: is_interactive() and ask(q, progress)
+        )
+    seed = open_seed(call.seed) if call.seed else None
+    with Workspace(
+        places.own / "staging", places.store, progress.update, offline=call.offline
+    ) as workspace:
+        try:
+            yield Session(workspace, consent, not applies, seed)
+        finally:
+            progress.stop()
+
+
+def inspect(
+    call: Call, read: Callable[[Installation, Session], R], word: Callable[[R], Wording]
+) -> int:
+    installation = installation_for(call)
+    with open_session(call, Progress(), applies=False) as session:
+        wording = word(read(installation, session))
+    return report(call, wording, installation.warnings)

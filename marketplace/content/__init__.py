@@ -1,0 +1,1 @@
+"""What publishers write: catalogs, and the files of plugins."""

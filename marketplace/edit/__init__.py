@@ -1,0 +1,1 @@
+"""What several commands add to a draft: register, place, pin, remove, rename."""

@@ -1,0 +1,86 @@
+"""Carrying a plugin to a new id: keys, options, secrets, records, folders, data and pins."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from marketplace.edit.placing import require_own_folder
+from marketplace.edit.removing import note_keychain, retire_folder
+from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
+from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.resolve.session import Session
+from marketplace.state.document import SECRETS
+from marketplace.state.leases import is_in_use
+from marketplace.state.settings import Settings
+from marketplace.system import files
+from marketplace.transaction.draft import Draft
+from marketplace.transaction.editor import Editor
+
+
+def move_plugin(
+    draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Iterable[Settings]
+) -> None:
+    for settings in everywhere:
+        rename_keys(draft.edit(settings), old, new)
+        if (lock := draft.lock(settings)) and old in lock.plugins:
+            draft.set_lock(settings, lock.with_plugin_renamed(old, new))
+    draft.edit(draft.credentials).merge(SECRETS, str(old), into=str(new))
+    if draft.records.of(old):
+        note_keychain(draft, new, "must be entered again")
+        _move_records(draft, session, old, new)
+    data, target = draft.places.data(old), draft.places.data(new)
+    if os.path.lexists(data) and not is_same_file(data, target):
+        if files.children(target):
+            message = f"Both {data} and {target} hold data. Move one of them away first."
+            raise MktError("conflict", message)
+        draft.move(data, target)
+
+
+def rename_keys(settings: Editor, old: PluginId, new: PluginId) -> None:
+    settings.merge(ENABLED, str(old), into=str(new), may_differ=True)
+    settings.merge(OPTIONS, str(old), into=str(new))
+
+
+def is_same_file(one: Path, other: Path) -> bool:
+    """Also true where the disk ignores case."""
+    return one == other or (one.exists() and other.exists() and one.samefile(other))
+
+
+def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) -> None:
+    records, already = draft.records.of(old), draft.records.of(new)
+    draft.upgrade_records()
+    if not already:
+        draft.edit(draft.records).rename("plugins", str(old), to=str(new))
+    draft.set_records(old, [])
+    require_own_folder(draft, new)
+    versions, targets = draft.places.versions(old), draft.places.versions(new)
+    taken, moved = {record.slot for record in already}, []
+    for record in records:
+        folder = targets / record.folder.name if record.folder.parent == versions else record.folder
+        # Claude Code takes a fresh snapshot of an entry that has another name.
+        snapshot = record.snapshot if old.name == new.name else None
+        if record.slot not in taken:
+            moved.append(record._replace(plugin=new, folder=folder, snapshot=snapshot).rewritten())
+        _copy_folder(draft, session, record.folder, folder)
+    draft.set_records(new, already + moved)
+    if is_same_file(versions, targets):
+        return
+    if any(map(is_in_use, files.children(versions))):
+        for record in records:
+            retire_folder(draft, record)
+    else:
+        draft.set_aside(versions)
+        draft.set_aside(draft.places.receipt(versions / "-").parent)
+
+
+def _copy_folder(draft: Draft, session: Session, folder: Path, target: Path) -> None:
+    """A copy, so that the old name works until the new one is whole."""
+    if draft.is_placed(target) or not folder.is_dir() or is_same_file(folder, target):
+        return
+    copy, receipt = session.workspace.new_copy(folder), draft.places.receipt(folder)
+    for marker in (".in_use", ".orphaned_at"):
+        files.remove(copy / marker)
+    draft.place(copy, target)
+    if receipt.exists():
+        draft.place(session.workspace.new_copy(receipt), draft.places.receipt(target))

@@ -1,0 +1,98 @@
+"""Putting marketplaces into the registry and the settings, and taking them out."""
+
+import os.path
+from collections.abc import Iterable
+from pathlib import Path
+
+from marketplace.content.marketplace import Marketplace
+from marketplace.model import clock
+from marketplace.model.errors import MktError
+from marketplace.model.sources import Local, Source, has_secret, place, storable
+from marketplace.resolve.admission import admit_name
+from marketplace.state.registry import Registration
+from marketplace.state.settings import Settings
+from marketplace.system.checkouts import checkout_root, main_checkout
+from marketplace.transaction.draft import Draft
+
+
+def register_all(draft: Draft, marketplaces: Iterable[Marketplace]) -> None:
+    for marketplace in marketplaces:
+        if not draft.registry.find(name := marketplace.name):  # two new ones may clash
+            admit_name(draft, name, marketplace.source, succeeding=name)
+        register(draft, marketplace)
+
+
+def register(draft: Draft, marketplace: Marketplace) -> None:
+    """Make it the marketplace of its name. With nothing new in it, this changes nothing."""
+    name, known = marketplace.name, draft.registry.find(marketplace.name)
+    if marketplace.is_staged:
+        target = draft.places.marketplace(name)
+        if own := draft.registry.local_within(target):
+            message = f'The folder of "{own.name}" is in the way: {own.location}.'
+            raise MktError("conflict", f"{message} Move it out of {target.parent} first.")
+        draft.place(marketplace.root, target)
+    is_sound = known and known.source == marketplace.source and not (known.damage or known.is_lost)
+    if marketplace.is_staged or not is_sound:
+        write_registration(draft, name, marketplace.source)
+
+
+def write_registration(draft: Draft, name: str, source: Source) -> None:
+    location = source.root if isinstance(source, Local) else draft.places.marketplace(name)
+    entry = draft.registry.section(name) | {
+        "source": source.to_json(),
+        "installLocation": str(location),
+        "lastUpdated": clock.timestamp(),
+    }
+    if not isinstance(entry.get("autoUpdate", False), bool):
+        del entry["autoUpdate"]
+    if name in draft.policy.declarations:
+        entry["declaredByManagedSettings"] = True
+    draft.edit(draft.registry).set(name, value=entry)
+
+
+def unregister(draft: Draft, known: Registration) -> None:
+    draft.edit(draft.registry).delete(known.name)
+    set_copy_aside(draft, known)
+
+
+def set_copy_aside(draft: Draft, known: Registration) -> None:
+    """A marketplace's fetched copy; never a seed's, nor a folder of the user's own."""
+    is_own = isinstance(known.source, Local) or draft.registry.local_within(known.location)
+    if known.location.parent == draft.places.marketplaces and not is_own:
+        draft.set_aside(known.location)
+
+
+def ensure_declared(draft: Draft, settings: Settings, name: str, source: Source) -> None:
+    """In a file that others share, any spelling will do, and the team has chosen one."""
+    if settings is not draft.user and settings.scope != "local":
+        current = settings.declaration(name)
+        if current and current.source and place(current.source) == place(source):
+            return
+        source = storable(source)
+    declare(draft, settings, name, source)
+
+
+def declare(draft: Draft, settings: Settings, name: str, source: Source) -> None:
+    """A project's shared file gets no secret, and no path that holds on one machine only."""
+    editor, current = draft.edit(settings), settings.declaration(name)
+    if not settings.can_share(source):
+        draft.warn(f"{source} lies outside the project, so teammates may not have it.")
+    if current and current.source == source:
+        return
+    if settings.scope == "project" and settings.project:
+        if has_secret(source):
+            message = f"{source} holds a secret, and teams commit {settings.path}."
+            raise MktError("secret_in_source", f"{message} Declare it at user or local scope.")
+        if isinstance(source, Local):
+            source = source._replace(path=_shared_path(Path(source.path), settings.project))
+    editor.set(settings.declarations_key, name, "source", value=source.to_json())
+
+
+def _shared_path(path: Path, project: Path) -> str:
+    """Claude Code resolves it from the repository's main checkout."""
+    main, checkout = main_checkout(project), checkout_root(project)
+    if checkout and checkout not in (main, Path.home()) and path.is_relative_to(checkout):
+        message = f"{path} lies in a linked worktree, which teammates lack."
+        raise MktError("invalid_source", f"{message} Add {main / path.relative_to(checkout)}.")
+    relative = Path(os.path.relpath(path, main))
+    return relative.as_posix() if ".." in relative.parts else f"./{relative.as_posix()}"

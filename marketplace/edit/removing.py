@@ -1,0 +1,81 @@
+"""Taking a plugin out of the records. Whatever goes is set aside, so `mkt undo` can return it."""
+
+import sys
+from typing import Literal, NamedTuple
+
+from marketplace.model.ids import PluginId, Slot
+from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.state.document import SECRETS
+from marketplace.state.records import Record
+from marketplace.state.settings import Settings
+from marketplace.transaction.draft import Draft
+
+Saved = Literal["data", "options", "secrets"]
+
+
+class Removal(NamedTuple):
+    plugin: PluginId
+    slot: Slot
+    saved: list[Saved]  # what went with the plugin's last record
+
+
+def uninstall(draft: Draft, plugin: PluginId, slot: Slot, *, keep_data: bool) -> Removal:
+    """The record at a slot, and the switch that belongs to it."""
+    draft.policy.check_optional(plugin)
+    removal = Removal(plugin, slot, [])
+    while record := draft.records.find(plugin, slot):
+        removal = remove_record(draft, record, keep_data=keep_data)
+    # Worktrees share one local file, and in the home folder project scope is user scope.
+    remaining = (record.slot for record in draft.records.of(plugin))
+    relied_on = [draft.settings(*other) for other in remaining if other.scope != "managed"]
+    for settings in settings_of(draft, slot):
+        if settings not in relied_on:
+            remove_switch(draft, settings, plugin)
+    return removal
+
+
+def settings_of(draft: Draft, slot: Slot) -> list[Settings]:
+    if slot.scope == "local" and slot.project:
+        return [s for s in draft.project_settings(slot.project) if s.scope == "local"]
+    return [] if slot.scope == "managed" else [draft.settings(*slot)]
+
+
+def remove_record(draft: Draft, record: Record, *, keep_data: bool) -> Removal:
+    others = [other for other in draft.records.of(record.plugin) if other is not record]
+    draft.set_records(record.plugin, others)
+    retire_folder(draft, record)
+    saved = [] if keep_data or others else _remove_saved(draft, record.plugin)
+    return Removal(record.plugin, record.slot, saved)
+
+
+def remove_switch(draft: Draft, settings: Settings, plugin: PluginId) -> None:
+    draft.edit(settings).delete(ENABLED, str(plugin))
+    if (lock := draft.lock(settings)) and plugin in lock.plugins:
+        draft.set_lock(settings, lock.without_plugins([plugin]).trimmed(settings.declared_names))
+
+
+def retire_folder(draft: Draft, record: Record) -> None:
+    """Mark a folder that no record uses. It stays, since a running session may have it loaded."""
+    is_used = any(other.folder == record.folder for other in draft.records.of(record.plugin))
+    if not is_used and record.folder.is_relative_to(draft.places.cache):
+        draft.mark_orphaned(record.folder)
+
+
+def note_keychain(draft: Draft, plugin: PluginId, consequence: str) -> None:
+    if sys.platform == "darwin" and not draft.credentials.secrets(plugin):
+        draft.warn(f"mkt cannot reach the Keychain: any secrets of {plugin} there {consequence}.")
+
+
+def _remove_saved(draft: Draft, plugin: PluginId) -> list[Saved]:
+    gone: list[Saved] = []
+    data, credentials = draft.places.data(plugin), draft.edit(draft.credentials)
+    if data.exists() and all(draft.places.data(other) != data for other in draft.records.plugins):
+        draft.set_aside(data)
+        gone.append("data")
+    if plugin in draft.user.configured:
+        draft.edit(draft.user).delete(OPTIONS, str(plugin))
+        gone.append("options")
+    if plugin in draft.credentials.plugins:
+        credentials.delete(SECRETS, str(plugin))
+        gone.append("secrets")
+    return gone

@@ -1,1 +1,0 @@
-"""The edits that several operations share."""

@@ -1,0 +1,152 @@
+"""`install`: one or several plugins, with their marketplace if it is new, or nothing at all."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from marketplace.content.plugin import Plugin
+from marketplace.diagnose.dependents import closure, dependents
+from marketplace.diagnose.marketplaces import offered
+from marketplace.edit import options, pinning, placing, registering
+from marketplace.model.errors import MktError, did_you_mean, raise_all
+from marketplace.model.ids import PluginId
+from marketplace.model.lockfile import Lock
+from marketplace.model.sources import Source
+from marketplace.model.text import plural
+from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
+from marketplace.resolve.package import Package
+from marketplace.resolve.plugins import Request, resolve
+from marketplace.resolve.selection import parse_plugin, pick
+from marketplace.resolve.session import Session
+from marketplace.state.settings import Settings
+from marketplace.system.checkouts import checkout_root
+from marketplace.transaction.draft import Draft
+
+
+class Arguments(NamedTuple):
+    plugins: Sequence[str]
+    scope: str
+    source: Source | None
+    marketplace_scope: str | None
+    options: Mapping[str, str]
+
+
+class Installed(NamedTuple):
+    package: Package
+    was_there: bool
+    dependencies: list[PluginId]  # that it brought
+    available: str | None  # a newer version, where that is known without a fetch
+    unset_options: list[str]
+
+
+class Result(NamedTuple):
+    plugins: list[Installed]
+    is_fresh: bool  # false if a source could not be asked
+
+
+def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
+    slot, settings = draft.slot(arguments.scope), draft.settings(arguments.scope)
+    settings.require_readable()
+    installed, lock, pins = draft.records.at(slot), draft.lock(settings), draft.pins(settings)
+    terms = Terms(pins.marketplaces, _locked_marketplaces(draft), heeds_project=True)
+    marketplaces = Marketplaces(draft, session, terms)
+    wanted = _identify(draft, marketplaces, arguments)
+    request = Request(wanted, installed, pins.plugins, for_lock=lock is not None)
+    packages = resolve(marketplaces, request).require_whole()
+    registering.register_all(draft, marketplaces.loaded)
+    placing.put_all(draft, session, slot, packages, wanted)
+    graph, results = {plugin: package.needs for plugin, package in packages.items()}, []
+    for plugin in wanted:
+        package, record = packages[plugin], draft.records.find(plugin, slot)
+        if record and record.is_auto:
+            draft.put_record(record._replace(is_auto=False))
+        is_on = package.plugin.manifest.default_enabled is not False or settings.switch(plugin)
+        draft.set_enabled(settings, plugin, bool(is_on or dependents(graph, plugin)))
+        brought = [p for p in closure(graph, [plugin]) if p not in wanted and p not in installed]
+        unset = _configure(draft, package, arguments.options)
+        results.append(Installed(package, not package.staged, brought, _available(package), unset))
+    if arguments.marketplace_scope:
+        declaring = draft.settings(arguments.marketplace_scope)
+        for marketplace in (package.offer.marketplace for package in packages.values()):
+            registering.ensure_declared(draft, declaring, marketplace.name, marketplace.source)
+    if lock:
+        raise_all(pinning.record_pins(draft, marketplaces, settings, packages))
+    placing.install_node_packages(draft, session, (p for p in packages.values() if p.staged))
+    marketplaces.warn_of_refresh_failures()
+    _advise(draft, settings, list(packages))
+    return Result(results, not marketplaces.refresh_failures)
+
+
+def _locked_marketplaces(draft: Draft) -> set[str]:
+    """A refresh would move the one copy that this project's or the user's lock relies on."""
+    names: set[str] = set()
+    for scope in ("project", "user"):
+        with suppress(MktError):
+            names.update((draft.lock(draft.settings(scope)) or Lock()).marketplaces)
+    return names
+
+
+def _identify(draft: Draft, marketplaces: Marketplaces, arguments: Arguments) -> list[PluginId]:
+    if arguments.source:
+        name, source, *_ = marketplaces.load_typed(arguments.source)
+        is_settled = draft.registry.find(name) and draft.declarations(name)
+        if not arguments.marketplace_scope and not is_settled:
+            registering.ensure_declared(draft, draft.user, name, source)
+        return list(dict.fromkeys(PluginId(text, name) for text in arguments.plugins))
+    typed = map(parse_plugin, arguments.plugins)
+    return list(dict.fromkeys(p if p.marketplace else _search(marketplaces, p.name) for p in typed))
+
+
+def _search(marketplaces: Marketplaces, name: str) -> PluginId:
+    """Stored catalogs first; if none has the name, fresh ones and those only declared."""
+    installation = marketplaces.installation
+    if plugin := pick(name, offered(installation)):
+        return plugin
+    fresh = Marketplaces(installation, marketplaces.session, marketplaces.terms)
+    fresh.load_all(dict.fromkeys(installation.marketplace_names(), Refresh.YES))
+    known = [PluginId(entry, each.name) for each in fresh.loaded for entry in each.catalog.entries]
+    if plugin := pick(name, known):
+        return plugin
+    advice = did_you_mean(name, (plugin.name for plugin in known))
+    if "/" in name:
+        advice = f" If that is a marketplace, run `mkt install PLUGIN --marketplace {name}`."
+    advice = advice or f" Name its source: `mkt install {name} --marketplace OWNER/REPO`."
+    raise MktError("not_found", f'Plugin "{name}" not found in any added marketplace.{advice}')
+
+
+def _configure(draft: Draft, package: Package, values: Mapping[str, str]) -> list[str]:
+    plugin, known = package.id, package.plugin.manifest.options
+    for key, text in values.items():
+        options.save(draft, plugin, known, key, text)
+    unset = options.unset(draft, plugin, known)
+    if required := [key for key in unset if known[key].is_required]:
+        count = plural(len(required), "required option")
+        draft.warn(f"{plugin} lacks {count}: `mkt configure {plugin} {required[0]}=VALUE`.")
+    return unset
+
+
+def _available(package: Package) -> str | None:
+    folder = package.offer.marketplace.folder_of(package.id.name)
+    if folder and not package.staged and not package.revision.release:
+        with suppress(MktError):
+            version = Plugin.for_install(folder, package.offer.entry).manifest.version
+            return None if version == package.version else version
+    return None
+
+
+def _advise(draft: Draft, settings: Settings, plugins: list[PluginId]) -> None:
+    for plugin in plugins:
+        if not draft.is_enabled(plugin) and (scope := draft.deciding_scope(plugin)):
+            draft.warn(
+                f"{plugin} is disabled in {scope} settings. `mkt enable {plugin}` turns it on."
+            )
+    if settings.scope != "project":
+        return
+    for name in {plugin.marketplace for plugin in plugins} - set(settings.declared_names):
+        draft.warn(
+            f'The project does not declare the marketplace "{name}", so teammates lack it. '
+            "Run this again with --marketplace-scope project."
+        )
+    root = checkout_root(draft.project)
+    if root and root != draft.project and not settings.exists and (root / ".claude").is_dir():
+        draft.warn(f"This starts a second .claude folder; the repository has one in {root}.")

@@ -1,1 +1,0 @@
-"""Finding things in a configuration. Nothing here changes or fetches."""

@@ -1,1 +1,0 @@
-"""The operations that make a machine match its settings."""

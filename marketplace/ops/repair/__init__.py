@@ -1,1 +1,0 @@
-"""The operations that mend a configuration."""

@@ -1,1 +1,0 @@
-"""From a name to staged files: which marketplace, which revision, which dependencies."""

@@ -1,0 +1,96 @@
+"""`seed`: one relocatable folder from which Claude Code or `sync --offline` can install."""
+
+import json
+from pathlib import Path
+
+from marketplace.content.marketplace import Marketplace
+from marketplace.edit.placing import node_packages
+from marketplace.model import clock
+from marketplace.model.content import Revision
+from marketplace.model.errors import MktError
+from marketplace.model.lockfile import Lock, render_lock
+from marketplace.model.sources import Inline, Local, public
+from marketplace.resolve.fetching import fetch_marketplace
+from marketplace.resolve.package import Package
+from marketplace.resolve.pins import pin_of
+from marketplace.resolve.requirements import provide, requirements_of
+from marketplace.resolve.session import Session
+from marketplace.state.places import Places
+from marketplace.state.receipts import fingerprint_folder, render_receipt
+from marketplace.state.seeds import INDEX, is_seed
+from marketplace.system import files
+from marketplace.transaction.draft import Draft
+
+
+def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
+    """Returns its index."""
+    if target.exists() and not is_seed(target) and (target.is_file() or files.children(target)):
+        raise MktError("conflict", f"{target} is neither empty nor an earlier seed.")
+    [required] = requirements_of(draft, scope)
+    locked = bool(required.settings and draft.lock(required.settings))
+    provision = provide(draft, session, [required], locked=locked, keeps_installed=False)
+    [(_, by_id)] = provision.packages
+    packages = list(by_id.values())
+    names = dict.fromkeys([*required.marketplaces, *(plugin.marketplace for plugin in by_id)])
+    used = list(map(provision.marketplaces.load, names))
+    index = Lock(
+        {each.name: each.pin(str(public(each.source))) for each in used},
+        {package.id: pin_of(draft, package) for package in packages},
+    )
+    text = render_lock(index)
+    if draft.text(target / INDEX) != text or not _is_whole(Places(target, target), used, packages):
+        staged = session.workspace.new_folder()
+        _add_marketplaces(draft, session, Places(staged, staged), target, used)
+        _add_plugins(draft, session, Places(staged, staged), packages)
+        (staged / INDEX).write_text(text, encoding="utf-8")
+        draft.place(staged, target)
+    return index
+
+
+def _add_marketplaces(
+    draft: Draft, session: Session, seed: Places, target: Path, used: list[Marketplace]
+) -> None:
+    registry = {}
+    for marketplace in used:
+        name, source, root = marketplace.name, marketplace.source, marketplace.root
+        if isinstance(source, Local):
+            draft.warn(f'"{name}" is a local folder, which the other machine needs as well.')
+            continue
+        # Seeds are baked into images, so nothing secret goes in, nor a stored copy, which may
+        # have been edited or be a clone with a login.
+        if isinstance(source, Inline):
+            root = fetch_marketplace(draft, session, public(source)).root
+        elif not marketplace.is_staged:
+            root = fetch_marketplace(draft, session, source, marketplace.pin()).root
+        files.move(session.workspace.new_copy(root), seed.marketplace(name))
+        registry[name] = {
+            "source": public(source).to_json(),
+            "installLocation": str(target / "marketplaces" / name),
+            "lastUpdated": clock.timestamp(),
+        }
+    seed.registry.write_text(json.dumps(registry, indent=2), encoding="utf-8")
+
+
+def _add_plugins(draft: Draft, session: Session, seed: Places, packages: list[Package]) -> None:
+    folders = {seed.plugin(package.id, package.version): package for package in packages}
+    for folder, package in folders.items():
+        if package.offer.origin.is_linked:
+            raise MktError("error_validation", f"{package.id} links to a folder of this machine.")
+        files.move(session.workspace.new_copy(package.plugin.folder), folder)
+        shipped = render_receipt(package.staged.files if package.staged else {}, "", Revision())
+        files.move(session.workspace.new_file(shipped), seed.receipt(folder))
+    for folder, modules in node_packages(session, folders).items():
+        if isinstance(modules, MktError):
+            subject = f"The Node packages of {folders[folder].id}"
+            draft.warn(f"{subject} are not in the seed. {modules.message}")
+        else:
+            modules.rename(folder / "node_modules")
+
+
+def _is_whole(seed: Places, used: list[Marketplace], packages: list[Package]) -> bool:
+    def is_intact(package: Package) -> bool:
+        expected = package.staged.files if package.staged else {}
+        return fingerprint_folder(seed.plugin(package.id, package.version), expected) == expected
+
+    copies = [seed.marketplace(each.name) for each in used if not isinstance(each.source, Local)]
+    return all(path.exists() for path in (seed.registry, *copies)) and all(map(is_intact, packages))

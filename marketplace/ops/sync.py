@@ -1,0 +1,118 @@
+"""`sync`: installing all that the settings declare."""
+
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from marketplace.content.marketplace import Marketplace
+from marketplace.edit import pinning, placing, registering
+from marketplace.edit.removing import remove_record
+from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
+from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.resolve.marketplaces import Marketplaces
+from marketplace.resolve.package import Package
+from marketplace.resolve.requirements import Requirements, provide, requirements_of
+from marketplace.resolve.session import Session
+from marketplace.state.records import Record
+from marketplace.state.settings import Settings
+from marketplace.system.checkouts import head_commit
+from marketplace.transaction.draft import Draft
+
+
+class Synced(NamedTuple):
+    record: Record
+    status: Literal["installed", "updated", "unchanged", "removed"]
+
+
+class Fetched(NamedTuple):
+    marketplace: Marketplace
+    was_there: bool
+
+
+class Result(NamedTuple):
+    marketplaces: list[Fetched]
+    plugins: list[Synced]
+    is_fresh: bool
+
+
+def sync(
+    draft: Draft, session: Session, scope: str | None, *, locked: bool, prunes: bool
+) -> Result:
+    required = requirements_of(draft, scope or ("project" if locked else None))
+    marketplaces, found = provide(draft, session, required, locked=locked, keeps_installed=True)
+    fetched = [_note_move(marketplaces, each) for each in marketplaces.loaded if each.is_staged]
+    registering.register_all(draft, marketplaces.loaded)
+    results = [row for each, packages in found for row in _install(draft, session, each, packages)]
+    if draft.baseline:
+        _merge_into_user(draft, marketplaces, draft.baseline)
+    if prunes:
+        results += [row for each, packages in found for row in _prune(draft, each, packages)]
+    placing.install_node_packages(draft, session, (p for _, ps in found for p in ps.values()))
+    marketplaces.warn_of_refresh_failures()
+    return Result(fetched, results, not marketplaces.refresh_failures)
+
+
+def _note_move(marketplaces: Marketplaces, marketplace: Marketplace) -> Fetched:
+    installation, name = marketplaces.installation, marketplace.name
+    before = head_commit(installation.places.marketplace(name))
+    if before and name in marketplaces.terms.pins and before != marketplace.commit:
+        installation.warn(
+            f'The copy of "{name}" was at {before[:12]}, not at the locked commit: '
+            "another lock or an update had moved it."
+        )
+    pinning.warn_of_other_pins(installation, marketplace)
+    return Fetched(marketplace, bool(before))
+
+
+def _install(
+    draft: Draft, session: Session, required: Requirements, packages: Mapping[PluginId, Package]
+) -> Iterator[Synced]:
+    slot, settings = required.slot, required.settings
+    if off := [str(p) for p in packages if settings and settings.switch(p) is False]:
+        message = (
+            f"The {slot.scope} settings turn off {', '.join(off)}, which another plugin needs."
+        )
+        raise MktError("dependency_disabled", message, dependencies=off)
+    before = draft.records.at(slot)
+    placing.put_all(draft, session, slot, packages, required.plugins)
+    after = draft.records.at(slot)
+    for record in (after[plugin] for plugin in packages):
+        if record.plugin not in before:
+            yield Synced(record, "installed")
+        elif record != before[record.plugin] or draft.is_placed(record.folder):
+            yield Synced(record, "updated")
+        else:
+            yield Synced(record, "unchanged")
+
+
+def _merge_into_user(draft: Draft, marketplaces: Marketplaces, baseline: Settings) -> None:
+    user = draft.edit(draft.user)
+    for name in baseline.declared_names:
+        registering.declare(draft, draft.user, name, marketplaces.load(name).source)
+        if (auto := baseline.auto_update(name)) is not None:
+            user.set(draft.user.declarations_key, name, "autoUpdate", value=auto)
+    for key, value in baseline.section(ENABLED).items():
+        user.set(ENABLED, key, value=value)
+    for plugin in baseline.configured:
+        for option, value in baseline.options(plugin).items():
+            user.set(OPTIONS, str(plugin), "options", option, value=value)
+
+
+def _prune(
+    draft: Draft, required: Requirements, packages: Mapping[PluginId, Package]
+) -> Iterator[Synced]:
+    slot = required.slot
+    named = (draft.policy if slot.scope == "managed" else draft.settings(slot.scope)).switches
+    for plugin, record in draft.records.at(slot).items():
+        if plugin not in named and plugin not in packages and not draft.policy.requires(plugin):
+            remove_record(draft, record, keep_data=False)
+            _prune_marketplace(draft, plugin.marketplace)
+            yield Synced(record, "removed")
+
+
+def _prune_marketplace(draft: Draft, name: str) -> None:
+    plugins = [*draft.records.plugins, *draft.policy.switches]
+    plugins += (plugin for settings in draft.every_settings() for plugin in settings.switches)
+    is_used = draft.every_declaration(name) or any(plugin.marketplace == name for plugin in plugins)
+    if (known := draft.registry.find(name)) and not is_used:
+        registering.unregister(draft, known)

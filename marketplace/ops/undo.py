@@ -1,0 +1,128 @@
+"""`undo`: the last change's journal, applied as a change of its own."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from marketplace.model import clock
+from marketplace.model.errors import MktError
+from marketplace.resolve.admission import admit_source
+from marketplace.state.leases import is_in_use
+from marketplace.state.records import Record, Records
+from marketplace.state.registry import Registry
+from marketplace.transaction import journal
+from marketplace.transaction.draft import Draft
+from marketplace.transaction.journal import HistoryItem, Journal
+from marketplace.transaction.rehearsal import Rehearsal
+from marketplace.transaction.steps import Move, Step, WriteFile
+
+
+class Undone(NamedTuple):
+    command: str
+    going: list[Record]
+    returning: list[Record]
+
+
+class _State(NamedTuple):
+    registry: Registry
+    records: Records
+
+
+def undo(draft: Draft) -> Undone | None:
+    """None if there is nothing to undo."""
+    if not (last := next(iter(journal.undoable(draft.places)), None)):
+        return None
+    draft.text(last.change.journal)  # so that two undos at once cannot both take it
+    steps = _reachable(draft, last.inverse())
+    rehearsal = Rehearsal(HistoryItem.new(draft.places), steps)
+    after = _state_after(draft, rehearsal)
+    # Undoing a repair brings the damage back, as asked.
+    is_readable = not any(document.fault for document in (*after, draft.registry, draft.records))
+    conflicts = rehearsal.conflicts or (
+        list(_mismatches(draft, after, last)) if is_readable else []
+    )
+    if conflicts:
+        message = f"Cannot undo `{last.command}`: {'; '.join(conflicts)} since."
+        raise MktError("conflict", f"{message} Nothing was changed.")
+    draft.add_steps(*_sparing_loaded_folders(draft, steps))
+    if is_readable:
+        draft.add_steps(*_data_made_since(draft, after.records, steps))
+    draft.add_steps(Move(last.change.journal, last.change.folder / "undone.json"))
+    if not is_readable:
+        return Undone(last.command, [], [])
+    now, later = draft.records, after.records
+    return Undone(last.command, _only_in(now, later), _only_in(later, now))
+
+
+def _reachable(draft: Draft, steps: list[Step]) -> list[Step]:
+    kept = []
+    for step in steps:
+        folder = step.file.parent
+        if folder.name == ".claude" and not folder.parent.is_dir():
+            draft.warn(f"The project {folder.parent} is gone, so its settings are not restored.")
+        elif step.file.name == ".orphaned_at" and not folder.is_dir():
+            draft.warn(f"{folder} has been cleaned away. `mkt doctor --fix` fetches it again.")
+        else:
+            kept.append(step)
+    return kept
+
+
+def _state_after(draft: Draft, rehearsal: Rehearsal) -> _State:
+    written = {op.file: op.text for op in rehearsal.operations if isinstance(op, WriteFile)}
+
+    def text_of(document: Registry | Records) -> str | None:
+        return (written[document.path] or document.blank) if document.path in written else None
+
+    places = draft.places
+    return _State(
+        Registry(places, text_of(draft.registry)), Records(places, text_of(draft.records))
+    )
+
+
+def _mismatches(draft: Draft, after: _State, last: Journal) -> Iterator[str]:
+    """What the undone state would get wrong, given what has happened since. Policy raises."""
+    now, then, later = draft.registry.labels(), last.header["sources"], after.registry.labels()
+    for name, source in after.registry.sources().items():
+        if later[name] != now.get(name):
+            admit_source(draft.policy, source)
+    for record in draft.records.all():
+        name = record.plugin.marketplace
+        is_newer = (record.installed_at or "") > last.header["time"]
+        if not after.records.of(record.plugin):
+            draft.policy.check_optional(record.plugin)
+        elif is_newer and name in now and name not in later:
+            yield f"{record.plugin} has been installed"
+    for plugin in after.records.plugins:
+        name = plugin.marketplace
+        if not draft.records.of(plugin) and later.get(name) != then.get(name):
+            yield f'the marketplace "{name}" of {plugin} has been removed or replaced'
+
+
+def _only_in(ours: Records, theirs: Records) -> list[Record]:
+    shared = {(record.plugin, record.version, record.slot) for record in theirs.all()}
+    return [r for r in ours.all() if (r.plugin, r.version, r.slot) not in shared]
+
+
+def _sparing_loaded_folders(draft: Draft, steps: list[Step]) -> Iterator[Step]:
+    refilled = {step.target for step in steps if isinstance(step, Move)}
+    for step in steps:
+        in_cache = isinstance(step, Move) and draft.places.cache in step.file.parents
+        if in_cache and step.file not in refilled and is_in_use(step.file):
+            yield WriteFile(
+                step.file / ".orphaned_at", clock.epoch_milliseconds(), None, optional=True
+            )
+        else:
+            yield step
+
+
+def _data_made_since(draft: Draft, after: Records, steps: list[Step]) -> Iterator[Step]:
+    """A renamed plugin may have made its first data under the new name."""
+    returning = [plugin for plugin in after.plugins if not draft.records.of(plugin)]
+    leaving = [plugin for plugin in draft.records.plugins if not after.of(plugin)]
+    for new in leaving:
+        namesakes = [old for old in returning if old.name == new.name] or returning
+        data = draft.places.data(new)
+        if namesakes and data.exists() and all(step.file != data for step in steps):
+            if len(namesakes) > 1:
+                draft.warn(f"{new} has made data since the rename. It stays in {data}.")
+            else:
+                yield Move(data, draft.places.data(namesakes[0]))

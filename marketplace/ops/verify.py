@@ -1,0 +1,160 @@
+"""`verify`: the bytes that Claude Code loads, against the lock or the recorded commit."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Literal, NamedTuple
+
+from marketplace.content.marketplace import Marketplace, read_marketplace
+from marketplace.diagnose.loading import plugins_here
+from marketplace.diagnose.plugins import PluginState
+from marketplace.edit import placing, registering
+from marketplace.fetch.folders import copy_plugin
+from marketplace.fetch.workspace import parallel
+from marketplace.model.content import Difference, Files, compare
+from marketplace.model.errors import MktError, attempt
+from marketplace.model.lockfile import MarketplacePin, PluginPin
+from marketplace.model.sources import Git, Remote
+from marketplace.resolve.admission import admit_source
+from marketplace.resolve.fetching import fetch_marketplace
+from marketplace.resolve.marketplaces import Marketplaces, Terms
+from marketplace.resolve.package import Package
+from marketplace.resolve.pins import marketplace_pins
+from marketplace.resolve.restore import as_installed
+from marketplace.resolve.selection import pick_records
+from marketplace.resolve.session import Session
+from marketplace.resolve.staging import package_hash
+from marketplace.state.receipts import fingerprint_folder, receipt_of
+from marketplace.state.records import Record
+from marketplace.system.checkouts import head_commit
+from marketplace.transaction.draft import Draft
+
+Status = Literal["intact", "modified", "repaired", "absent", "failing", "local", "unchecked"]
+
+
+class Checked(NamedTuple):
+    subject: PluginState | str  # a plugin, or a marketplace's name
+    status: Status
+    difference: Difference | None = None
+    error: MktError | None = None
+
+
+class _Inspection(NamedTuple):
+    difference: Difference
+    restore: Callable[[], object]
+
+
+def verify(draft: Draft, session: Session, typed: Sequence[str], *, repairs: bool) -> list[Checked]:
+    named = {record.plugin for record in pick_records(draft, typed)}
+    draft.registry.require_readable()
+    states = [state for state in plugins_here(draft) if not typed or state.id in named]
+    records = [state.record for state in states if state.record]
+    locked = [draft.settings("project"), draft.user]
+    marketplaces = Marketplaces(draft, session, Terms(marketplace_pins(draft, locked)))
+    jobs: list[tuple[PluginState | str, Callable[[], _Inspection | None]]] = []
+    seen = set()
+    for state in sorted(states, key=lambda state: not state.is_chosen):
+        pin = draft.pins(draft.settings(state.slot.scope)).plugins.get(state.id)
+        # Once for each folder, and once more where a second lock expects other content in it.
+        if (key := (state.folder, state.id, pin and pin.hash)) not in seen:
+            seen |= {key, (state.folder, state.id, None)}
+            jobs.append((state, partial(_plugin, draft, marketplaces, state, pin)))
+    for name in dict.fromkeys(record.plugin.marketplace for record in records):
+        marketplaces.try_load(name)  # before the threads start
+        jobs.append((name, partial(_marketplace, draft, marketplaces, name, records)))
+    inspections = parallel(lambda job: job(), (job for _, job in jobs))
+    pairs = zip((subject for subject, _ in jobs), inspections, strict=True)
+    return [_conclude(s, got, repairs) for s, got in pairs if got or isinstance(s, PluginState)]
+
+
+def _conclude(
+    subject: PluginState | str, got: _Inspection | MktError | None, repairs: bool
+) -> Checked:
+    state = subject if isinstance(subject, PluginState) else None
+    is_failing = state and state.is_chosen and state.errors
+    if isinstance(got, MktError):
+        return Checked(subject, "failing" if is_failing else "unchecked", error=got)
+    if got and got.difference:
+        if repairs:
+            got.restore()
+        return Checked(subject, "repaired" if repairs else "modified", got.difference)
+    if state and is_failing:
+        return Checked(subject, "failing" if state.record or state.plugin else "absent")
+    return Checked(subject, "intact", got.difference) if got else Checked(subject, "local")
+
+
+def _plugin(
+    draft: Draft, marketplaces: Marketplaces, state: PluginState, pin: PluginPin | None
+) -> _Inspection | None:
+    """None where nothing says what its files should be."""
+    record, session = state.record, marketplaces.session
+    if not record or not state.folder or (state.is_in_place and not pin):
+        return None
+    receipt = receipt_of(draft.places, record)
+
+    def original() -> Package:
+        package = as_installed(marketplaces, record, pin.revision if pin else None)
+        expected = pin.hash if pin else package.hash_of(receipt.files) if receipt else None
+        if expected not in (None, package_hash(draft, package)):
+            cause = f"The source of {record.plugin} no longer gives the content that was installed."
+            raise MktError("hash_mismatch", cause)
+        return package._replace(version=pin.version) if pin and pin.commit else package
+
+    def restore() -> None:
+        placing.put(draft, session, package := original(), record.slot)
+        placing.install_node_packages(draft, session, [package])
+
+    if state.is_in_place:
+        original()
+        return _Inspection(Difference([], [], []), restore)
+    if receipt and (not pin or pin.hash == receipt.hash):
+        files = receipt.files
+    elif record.command:
+        cause = "It came from a command, and mkt has no record of its content."
+        raise MktError("check_incomplete", cause)
+    else:
+        files = staged.files if (staged := original().staged) else {}
+    return _Inspection(compare(files, fingerprint_folder(state.folder, files)), restore)
+
+
+def _marketplace(
+    draft: Draft, marketplaces: Marketplaces, name: str, records: list[Record]
+) -> _Inspection | None:
+    """None for a local or inline marketplace, which has no copy to differ from its source."""
+    session, known = marketplaces.session, draft.registry.find(name)
+    if not known or not isinstance(source := known.source, Remote):
+        return None
+    admit_source(draft.policy, source)
+    commit = head_commit(known.location)
+    pin = marketplaces.terms.pins.get(name) or (MarketplacePin("", commit) if commit else None)
+    if not pin and known.location.exists():
+        return None
+
+    def original() -> Marketplace:
+        return fetch_marketplace(draft, session, source, pin)._replace(name=name)
+
+    if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):
+        expected = fingerprint_folder(original().root, {})
+        difference = compare(expected, fingerprint_folder(known.location, expected))
+    else:
+        stored = attempt(lambda: read_marketplace(source, known.location, name))
+        if isinstance(stored, MktError) or not pin or pin.state != stored.pin().state:
+            difference = Difference(["marketplace.json"], [], [])
+        else:
+            difference = _against_receipts(draft, session, stored, records)
+    return _Inspection(difference, lambda: registering.register(draft, original()))
+
+
+def _against_receipts(
+    draft: Draft, session: Session, stored: Marketplace, records: list[Record]
+) -> Difference:
+    """Without the source, only the folders of installed plugins can be checked."""
+    expected: Files = {}
+    actual: Files = {}
+    for record in (record for record in records if record.plugin.marketplace == stored.name):
+        receipt, folder = receipt_of(draft.places, record), stored.folder_of(record.plugin.name)
+        if receipt and folder and record.commit == stored.commit:
+            path = folder.relative_to(stored.root).as_posix()
+            copy = copy_plugin(folder, stored.root, session.workspace.new_path())
+            expected |= {f"{path}/{file}": value for file, value in receipt.files.items()}
+            actual |= {f"{path}/{file}": value for file, value in copy.files.items()}
+    return compare(expected, actual)

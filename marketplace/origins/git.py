@@ -1,0 +1,92 @@
+"""A plugin that is a git repository of its own, or one folder of one."""
+
+import re
+from collections.abc import Sequence
+
+from marketplace.fetch import submodules
+from marketplace.fetch.folders import copy_plugin
+from marketplace.fetch.git import Checkout, Repository
+from marketplace.model.address import REPO, is_git_address
+from marketplace.model.content import is_commit, text_hash
+from marketplace.model.errors import MktError
+from marketplace.model.jsontext import JsonObject
+from marketplace.model.shapes import STRING, TEXT, matching, record
+from marketplace.model.sources import Git
+from marketplace.model.text import redact
+from marketplace.origins.base import (
+    Delivery,
+    Order,
+    Origin,
+    SourceType,
+    folder_in,
+    inside_path,
+    invalid,
+)
+
+
+class GitOrigin(Origin):
+    repository: Git
+
+    def __init__(self, fields: JsonObject, entry: JsonObject) -> None:
+        tag = fields["source"]
+        location = fields["repo" if tag == "github" else "url"]
+        is_shorthand = tag != "url" and bool(re.fullmatch(REPO, location))
+        if tag == "github" and not is_shorthand:
+            raise invalid('"repo" must be owner/repo')
+        self.asked = fields.get("sha") or fields.get("ref") or None
+        self.repository = Git(location, is_shorthand, self.asked)
+        if not is_git_address(self.repository.url):
+            raise invalid(f"{location} is not an https, http, ssh or file address")
+        self.subfolder = inside_path(fields["path"]) if tag == "git-subdir" else None
+        self.has_ignored_path = "path" in fields and not self.subfolder
+
+    def __str__(self) -> str:
+        whole = redact(f"git:{self.repository.url}")
+        return f"{whole} ({self.subfolder})" if self.subfolder else whole
+
+    @property
+    def server(self) -> Git:
+        return self.repository
+
+    @property
+    def missing_pin(self) -> str | None:
+        return None if is_commit(self.asked) else "sha"
+
+    def fetch(self, order: Order) -> Delivery:
+        path = self.subfolder or "."
+        folders = self._folders_with(order.others) if self.subfolder else (".",)
+        checkout = check_out(order, self.repository, folders, is_sparse=bool(self.subfolder))
+        absent = MktError("error_not_found", f"There is no folder {path} in {self.repository.url}.")
+        folder = folder_in(checkout.folder, path, absent)
+        copy = copy_plugin(folder, folder, order.workspace.new_path())
+        version = checkout.commit[:12]
+        if self.subfolder:
+            version += f"-{text_hash(self.subfolder, 8)}"
+        return Delivery(copy, order.revision._replace(commit=checkout.commit), version)
+
+    def _folders_with(self, others: Sequence[Origin]) -> tuple[str, ...]:
+        """One checkout serves all the plugins of a repository."""
+        folders = {
+            other.subfolder
+            for other in (self, *others)
+            if isinstance(other, GitOrigin) and other.repository == self.repository
+        }
+        return tuple(sorted(filter(None, folders)))
+
+
+def check_out(order: Order, source: Git, folders: tuple[str, ...], *, is_sparse: bool) -> Checkout:
+    """The ordered revision, with the submodules of `folders`."""
+    remote, ref = Repository(order.workspace, source), order.revision.commit or source.ref
+
+    def fetch() -> Checkout:
+        checkout = remote.check_out(ref, folders if is_sparse else ())
+        submodules.fill(remote, checkout, folders, order.policy.check_repository)
+        return checkout
+
+    return order.workspace.once(("checkout", remote.url, ref, folders, is_sparse), fetch)
+
+
+_REF = {"ref": STRING, "sha": matching("[0-9a-f]{40}", "must be 40 lower-case hex digits")}
+GITHUB = SourceType(record(_REF | {"repo": STRING}, "repo"), GitOrigin)
+URL = SourceType(record(_REF | {"url": STRING}, "url"), GitOrigin)
+SUBFOLDER = SourceType(record(_REF | {"url": STRING, "path": TEXT}, "url", "path"), GitOrigin)

@@ -1,0 +1,77 @@
+"""How installed plugins differ from what their sources have now."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from marketplace.diagnose.marketplaces import diagnose_marketplace
+from marketplace.fetch.git import Repository
+from marketplace.fetch.workspace import parallel
+from marketplace.model.errors import MktError, attempt
+from marketplace.origins.git import GitOrigin
+from marketplace.resolve.comparison import Comparison, compare_with
+from marketplace.resolve.marketplaces import Marketplaces, Refresh
+from marketplace.resolve.package import Offer
+from marketplace.resolve.plugins import Request, find_offer, resolve
+from marketplace.state.records import Record
+
+OFFLINE_NOTE = "Offline: compared with what is stored on this machine, not with the sources."
+
+
+class Lag(NamedTuple):
+    behind: list[Comparison]
+    unchecked: list[MktError]
+
+
+def ask_sources(marketplaces: Marketplaces, records: Sequence[Record]) -> None:
+    """Refresh the marketplaces, and meanwhile the repositories that their stored catalogs name.
+
+    A catalog seldom changes those, so waiting for it first would only add round trips.
+    """
+    installation, policy = marketplaces.installation, marketplaces.installation.policy
+    used = dict.fromkeys((record.plugin.marketplace for record in records), Refresh.YES)
+    states = (diagnose_marketplace(installation, name) for name in used)
+    catalogs = {s.name: s.stored.catalog for s in states if s.stored and not s.problems}
+
+    def look_ahead(record: Record) -> None:
+        catalog = catalogs.get(record.plugin.marketplace)
+        entry = catalog.entries.get(record.plugin.name) if catalog else None
+        if not entry or not isinstance(entry.origin, GitOrigin) or record.release:
+            return
+        source = entry.origin.repository
+        policy.check_plugin(record.plugin)
+        policy.check_repository(source.url, source.ref)
+        remote = Repository(marketplaces.session.workspace, source)
+        if remote.tip(source.ref) != record.commit and not entry.origin.subfolder:
+            remote.fetch(source.ref)
+
+    # Whatever fails in looking ahead fails again, and is reported, when the plugin is resolved.
+    jobs: list[Callable[[], object]] = [
+        partial(marketplaces.load_all, used),
+        partial(parallel, look_ahead, records),
+    ]
+    parallel(lambda job: job(), jobs)
+
+
+def lag_of(marketplaces: Marketplaces, records: Sequence[Record]) -> Lag:
+    """No plugin's command is run to find out."""
+    installation, lag = marketplaces.installation, Lag([], [])
+    for slot in dict.fromkeys(record.slot for record in records):
+        at_slot = (record for record in records if record.slot == slot)
+        wanted = [record.plugin for record in at_slot if not _needs_command(marketplaces, record)]
+        installed = installation.records.at(slot)
+        resolution = resolve(marketplaces, Request(wanted, installed, renew=wanted))
+        packages = [package for plugin, package in resolution.packages.items() if plugin in wanted]
+        compared = (compare_with(installation, installed[p.id], p) for p in packages)
+        lag.behind.extend(each for each in compared if each.status != "unchanged")
+        lag.unchecked.extend(resolution.errors)
+    return lag
+
+
+def _needs_command(marketplaces: Marketplaces, record: Record) -> bool:
+    offer = attempt(partial(find_offer, marketplaces, record.plugin))
+    if isinstance(offer, Offer) and offer.origin.program:
+        cause = "needs a command to be run; only `mkt update` does that."
+        marketplaces.installation.warn(f"{record.plugin} {cause}")
+        return True
+    return False

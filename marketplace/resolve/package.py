@@ -1,0 +1,91 @@
+"""One plugin at one revision: staged from its source, or as it is installed."""
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from marketplace.content.catalog import Entry
+from marketplace.content.marketplace import Marketplace
+from marketplace.content.plugin import Plugin
+from marketplace.fetch.folders import Copy
+from marketplace.model import ranges
+from marketplace.model.content import Files, Revision, content_hash
+from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
+from marketplace.model.manifest import Dependency
+from marketplace.model.sources import Git
+from marketplace.origins.base import Origin
+from marketplace.state.records import Record
+
+_BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
+Ranges = tuple[tuple[PluginId, str], ...]  # who asks for which
+
+
+class Offer(NamedTuple):
+    """A plugin as a marketplace lists it."""
+
+    id: PluginId
+    marketplace: Marketplace
+    entry: Entry
+    origin: Origin
+
+    @property
+    def is_in_place(self) -> bool:
+        return self.marketplace.in_place(self.id.name) is not None
+
+    @property
+    def repository(self) -> Git | None:
+        """The one that holds its files and tags."""
+        source = self.marketplace.source
+        if self.entry.folder and isinstance(source, Git):
+            return source
+        return self.origin.repository
+
+
+def offer_in(marketplace: Marketplace, plugin: PluginId) -> Offer:
+    entry = marketplace.catalog.require_entry(plugin.name, plugin.marketplace)
+    if not plugin.is_valid:
+        message = "A name starts with a letter or digit and holds only those, '.', '_' and '-'."
+        raise MktError("invalid_plugin_id", message)
+    return Offer(plugin, marketplace, entry, entry.require_origin())
+
+
+class Package(NamedTuple):
+    offer: Offer
+    plugin: Plugin
+    version: str
+    revision: Revision
+    content: Copy | Record  # staged files, or the install that already has them
+    producer: Path | None = None  # the folder that its command printed
+    is_pinned: bool = False
+
+    @property
+    def id(self) -> PluginId:
+        return self.offer.id
+
+    @property
+    def staged(self) -> Copy | None:
+        return self.content if isinstance(self.content, Copy) else None
+
+    @property
+    def needs(self) -> list[Dependency]:
+        return self.plugin.manifest.needs(self.id)
+
+    @property
+    def release(self) -> str:
+        """The version that ranges are checked against."""
+        tagged = self.revision.release if self.revision.commit else None
+        return tagged or self.plugin.manifest.version or self.version
+
+    def hash_of(self, files: Files) -> str:
+        """The user's own folder also holds by-products, and maybe the lock."""
+        if self.offer.is_in_place:
+            files = {path: files[path] for path in files if not re.search(_BY_PRODUCT, path)}
+        return content_hash(files)
+
+    def fits(self, asked: Ranges) -> bool:
+        return all(ranges.satisfies(self.release, text) for _, text in asked)
+
+
+def describe_ranges(asked: Ranges) -> str:
+    return " and ".join(f"{dependent} needs {text}" for dependent, text in asked)

@@ -1,0 +1,136 @@
+"""What each settings file requires of a machine, and the packages that satisfy it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from marketplace.model.errors import MktError, raise_all
+from marketplace.model.ids import SCOPES, PluginId, Slot
+from marketplace.model.lockfile import Lock
+from marketplace.model.sources import Inline
+from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
+from marketplace.resolve.package import Package
+from marketplace.resolve.pins import marketplace_pins
+from marketplace.resolve.plugins import Request, resolve
+from marketplace.resolve.session import Session
+from marketplace.state.installation import Installation
+from marketplace.state.settings import Settings
+
+
+class Requirements(NamedTuple):
+    slot: Slot  # where its plugins are installed
+    settings: Settings | None  # None for managed settings
+    plugins: list[PluginId]
+    marketplaces: list[str]
+
+
+class Provision(NamedTuple):
+    marketplaces: Marketplaces
+    packages: list[tuple[Requirements, dict[PluginId, Package]]]
+
+
+def requirements_of(installation: Installation, scope: str | None) -> list[Requirements]:
+    """The project's come first, so that its pins win where two locks differ."""
+    if baseline := installation.baseline:
+        baseline.require_readable()
+        return [Requirements(Slot("user"), baseline, baseline.wanted, baseline.declared_names)]
+    found, scopes = [], [each for each in ("project", "user", "local") if scope in (None, each)]
+    for settings in dict.fromkeys(map(installation.settings, scopes)):
+        settings.require_readable()
+        wanted, slot = settings.wanted, installation.slot(settings.scope)
+        if not settings.project:
+            wanted = [plugin for plugin in wanted if not _came_with_managed(installation, plugin)]
+        found.append(Requirements(slot, settings, wanted, settings.declared_names))
+    if scope not in SCOPES:
+        policy = installation.policy
+        found.append(Requirements(Slot("managed"), None, policy.wanted, list(policy.declarations)))
+    return found
+
+
+def provide(
+    installation: Installation,
+    session: Session,
+    required: list[Requirements],
+    *,
+    locked: bool,
+    keeps_installed: bool,
+) -> Provision:
+    """Every package, or every cause of failure."""
+    requests, refresh = [], dict[str, Refresh]()
+    for each in required:
+        _check_lock(installation, each.settings, locked, [])
+        seeded = session.seed.lock if session.seed else Lock()
+        pins = seeded.with_pins(installation.pins(each.settings) if each.settings else Lock())
+        installed = installation.records.at(each.slot) if keeps_installed else {}
+        requests.append(Request(each.plugins, installed, pins.plugins))
+        refresh = dict.fromkeys(each.marketplaces, Refresh.NO) | refresh
+        refresh |= {p.marketplace: Refresh.IF_STALE for p in each.plugins if p not in installed}
+    held = marketplace_pins(installation, (each.settings for each in required if each.settings))
+    marketplaces = Marketplaces(installation, session, Terms(held, heeds_project=True))
+    marketplaces.load_all(refresh)
+    broken = {n: got for n in refresh if isinstance(got := marketplaces.try_load(n), MktError)}
+    errors, packages = [error.about(name) for name, error in broken.items()], []
+    for each, request in zip(required, requests, strict=True):
+        wanted = [plugin for plugin in request.wanted if plugin.marketplace not in broken]
+        resolution = resolve(marketplaces, request._replace(wanted=wanted))
+        errors += resolution.errors
+        packages.append((each, resolution.packages))
+    raise_all(errors)
+    for each, found in packages:
+        _check_lock(installation, each.settings, locked, _unpinned(marketplaces, each, found))
+    return Provision(marketplaces, packages)
+
+
+def _came_with_managed(installation: Installation, plugin: PluginId) -> bool:
+    """A managed plugin's dependency is installed with it, but switched on in user settings."""
+    records = [record for record in installation.records.of(plugin) if not record.slot.project]
+    return [(record.slot.scope, record.is_auto) for record in records] == [("managed", True)]
+
+
+def _check_lock(
+    installation: Installation, settings: Settings | None, locked: bool, more: list[str]
+) -> None:
+    if settings and (lock := installation.lock(settings)):
+        if found := _disagreements(settings, lock) or more:
+            message = f"{settings.lock_path} is out of step: {'; '.join(found)}. Run `mkt lock`."
+            if locked:
+                raise MktError("lock_outdated", message)
+            installation.warn(message)
+    elif locked and settings and settings.scope != "local":
+        raise MktError("lock_missing", f"There is no lock at {settings.lock_path}. Run `mkt lock`.")
+    elif locked:
+        raise MktError("lock_missing", "There is no lock for that scope.")
+
+
+def _disagreements(settings: Settings, lock: Lock) -> list[str]:
+    """As far as can be told without a catalog."""
+    found = [f"{p} is not in the lock" for p in settings.wanted if p not in lock.plugins]
+    unnamed = (plugin for plugin in lock.plugins if settings.switch(plugin) is None)
+    found += [f"{plugin} is locked, but not in the settings" for plugin in unnamed]
+    for name in dict.fromkeys([*settings.declared_names, *lock.marketplaces]):
+        pin, label = lock.marketplaces.get(name), settings.label(name)
+        if not pin or pin.source != label:
+            found.append(
+                f'"{name}" is {label or "undeclared"} in the settings, '
+                f"and {pin.source if pin else 'absent'} in the lock"
+            )
+    missing = {plugin.marketplace for plugin in lock.plugins} - lock.marketplaces.keys()
+    return found + [f'"{name}" is not in the lock' for name in sorted(missing)]
+
+
+def _unpinned(
+    marketplaces: Marketplaces, required: Requirements, packages: Mapping[PluginId, Package]
+) -> list[str]:
+    if not required.settings or not (lock := marketplaces.installation.lock(required.settings)):
+        return []
+    found = []
+    for marketplace in map(marketplaces.load, required.marketplaces):
+        held = lock.marketplaces.get(marketplace.name)
+        if held and isinstance(marketplace.source, Inline) and not marketplace.is_at(held):
+            found.append(f'the catalog of "{marketplace.name}" has changed')
+    for plugin, package in packages.items():
+        pin = lock.plugins.get(plugin)
+        is_at_pin = pin and (pin.commit, pin.version) == (package.revision.commit, package.version)
+        is_from_pin = pin and pin.source == package.offer.origin.label
+        if not is_from_pin or not (is_at_pin or package.offer.is_in_place):
+            found.append(f"{plugin} is not locked as its catalog and dependents ask")
+    return found

@@ -1,0 +1,92 @@
+"""Bringing an offered plugin into staging."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from marketplace.content.plugin import Plugin
+from marketplace.fetch.folders import Copy
+from marketplace.model.content import Revision
+from marketplace.model.errors import MktError
+from marketplace.model.lockfile import PluginPin
+from marketplace.origins.base import Order, Origin
+from marketplace.resolve.fetching import request_headers
+from marketplace.resolve.package import Offer, Package
+from marketplace.resolve.session import Session
+from marketplace.state.installation import Installation
+from marketplace.state.receipts import fingerprint_folder, installed_hash, read_receipt
+
+
+def require_permission(installation: Installation, session: Session, offer: Offer) -> None:
+    """Policy and consent, settled before anything is fetched or run."""
+    policy, repository, program = installation.policy, offer.origin.repository, offer.origin.program
+    offer.entry.require_valid()
+    if repository:
+        policy.check_repository(repository.url, repository.ref)
+    if not program:
+        return
+    accepted = [record.command for record in installation.records.of(offer.id) if record.command]
+    if program.remembered in accepted and not policy.forbids_commands:
+        return
+    commit = offer.marketplace.commit
+    shown = {"pluginId": str(offer.id), "catalogRevision": f"git:{commit}" if commit else "local"}
+    if accepted:
+        shown["previousAcceptance"] = "changed"
+    session.require_consent(policy, "It", program._replace(shown=program.shown | shown))
+
+
+def fetch_package(
+    installation: Installation,
+    session: Session,
+    offer: Offer,
+    revision: Revision,
+    others: Sequence[Origin] = (),
+) -> Package:
+    """The caller has permission. `others` are being fetched too, and may share a checkout."""
+    marketplace, workspace = offer.marketplace, session.workspace
+    headers = partial(request_headers, installation, session, marketplace.source)
+    policy, config = installation.policy, installation.places.config
+    order = Order(offer.id, revision, marketplace, others, workspace, policy, config, headers)
+    key = "plugin", offer.id, repr(offer.entry.written), marketplace.root, marketplace.commit
+    copy, got, version, producer, caveat = workspace.once(
+        (*key, revision), partial(offer.origin.fetch, order)
+    )
+    if caveat:
+        installation.warn(caveat)
+    plugin = Plugin.for_install(copy.folder, offer.entry)
+    plugin.require_valid()
+    if got.release and got.commit:
+        version = f"{got.release}-{got.commit[:12]}"
+    elif not producer:
+        version = plugin.manifest.version or version
+    elif plugin.own and plugin.own.version:
+        version = f"{plugin.own.version}-{version}"
+    return Package(offer, plugin, version, got, copy, producer)
+
+
+def from_seed(session: Session, offer: Offer, pin: PluginPin) -> Package | None:
+    seed = session.seed
+    if not seed or offer.is_in_place or seed.lock.plugins.get(offer.id) != pin:
+        return None
+    if not (folder := seed.places.plugin(offer.id, pin.version)).is_dir():
+        return None
+
+    def stage() -> Copy:
+        staged, receipt = session.workspace.new_copy(folder), read_receipt(seed.places, folder)
+        return Copy(staged, fingerprint_folder(staged, receipt.files if receipt else {}), [])
+
+    copy = session.workspace.once(("seeded", offer.id, pin), stage)
+    return Package(
+        offer, Plugin.for_install(copy.folder, offer.entry), pin.version, pin.revision, copy
+    )
+
+
+def package_hash(installation: Installation, package: Package) -> str:
+    if isinstance(package.content, Copy):
+        return package.hash_of(package.content.files)
+    return installed_hash(installation.places, package.content)
+
+
+def require_hash(installation: Installation, package: Package, pin: PluginPin) -> None:
+    if package_hash(installation, package) != pin.hash:
+        message = "Its content does not match the hash in the lock."
+        raise MktError("hash_mismatch", f"{message} `mkt lock --upgrade {package.id}` accepts it.")
