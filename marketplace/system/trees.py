@@ -1,0 +1,146 @@
+"""Walking, copying and removing folders. Nothing here recurses, since folders can be very deep."""
+
+import errno
+import os
+import stat
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import count, takewhile
+from pathlib import Path
+
+_LONG_PATH = 700  # one more name still fits in the shortest limit, which is 1,024 bytes
+
+
+def walk(folder: Path | str) -> Iterator[os.DirEntry[str]]:
+    """All that can be listed below `folder`, parents first. Links are not followed."""
+    pending = [folder]
+    while pending:
+        with suppress(OSError):
+            for entry in _entries(pending.pop()):
+                yield entry
+                if entry.is_dir(follow_symlinks=False):
+                    pending.append(entry.path)
+
+
+def find(folder: Path, suffix: str) -> list[Path]:
+    return sorted(Path(entry) for entry in walk(folder) if entry.name.endswith(suffix))
+
+
+def size(path: Path) -> int:
+    if not is_folder(path):
+        return path.lstat().st_size if os.path.lexists(path) else 0
+    total = 0
+    for entry in walk(path):
+        with suppress(OSError):
+            if not entry.is_dir(follow_symlinks=False):
+                total += entry.stat(follow_symlinks=False).st_size
+    return total
+
+
+def is_folder(path: Path | str) -> bool:
+    return os.path.isdir(path) and not os.path.islink(path)
+
+
+def make_folders(folder: Path) -> None:
+    if folder.is_dir():
+        return
+    for parent in reversed(list(takewhile(lambda p: not os.path.lexists(p), folder.parents))):
+        parent.mkdir(exist_ok=True)
+    folder.mkdir(exist_ok=True)
+
+
+def copy(source: Path, target: Path) -> None:
+    """With modes, times and owners. Whatever `target` already holds is kept."""
+    if Path(os.path.realpath(target.parent)).is_relative_to(source.parent.resolve() / source.name):
+        raise OSError(errno.EINVAL, "a folder cannot be copied into itself", str(source))
+    pending, made = [(str(source), str(target))], []
+    while pending:
+        original, duplicate = pending.pop()
+        if not is_folder(original):
+            if not os.path.lexists(duplicate):
+                _copy_file(original, duplicate)
+            continue
+        if not os.path.lexists(duplicate):
+            os.mkdir(duplicate, 0o700)
+        if is_folder(duplicate):
+            made.append((original, duplicate))
+            pending += [(e.path, os.path.join(duplicate, e.name)) for e in _entries(original)]
+    for original, duplicate in reversed(made):
+        _copy_status(original, duplicate)
+
+
+def remove(path: Path) -> None:
+    if not is_folder(path):
+        if os.path.lexists(path):
+            path.unlink(missing_ok=True)
+        return
+    import shutil
+
+    with suppress(RecursionError):
+        shutil.rmtree(path, ignore_errors=True)
+    if os.path.lexists(path):
+        _remove_stubborn(str(path))
+
+
+def _remove_stubborn(top: str) -> None:
+    """For folders that some tool made read-only, or that nest deeper than a path can spell."""
+    folders, numbers = [top], count()
+    for folder in folders:
+        if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+            with suppress(PermissionError):  # the removal below names what is in the way
+                os.chmod(folder, 0o700)
+        for entry in _entries(folder):
+            if not entry.is_dir(follow_symlinks=False):
+                _unlink(entry.path)
+            elif len(os.fsencode(entry.path)) > _LONG_PATH:
+                folders.append(_lifted(entry.path, f"{top}/.{os.getpid()}-{next(numbers)}"))
+            else:
+                folders.append(entry.path)
+    for folder in reversed(folders):
+        os.rmdir(folder)
+
+
+def _unlink(path: str) -> None:
+    if sys.platform == "win32":  # where git's read-only files cannot be deleted
+        os.chmod(path, stat.S_IWRITE)
+    os.unlink(path)
+
+
+def _lifted(folder: str, higher: str) -> str:
+    try:
+        os.rename(folder, higher)
+    except OSError:
+        return folder
+    return higher
+
+
+def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
+    with os.scandir(folder) as entries:
+        return list(entries)
+
+
+def _copy_file(original: str, duplicate: str) -> None:
+    import shutil
+
+    if os.path.islink(original):
+        os.symlink(os.readlink(original), duplicate)
+    elif os.path.isfile(original):  # a socket or a pipe holds nothing
+        # Private until it has its mode, and under another name until it is whole.
+        partial = os.path.join(os.path.dirname(duplicate), ".tmp.mkt-copy")
+        Path(partial).unlink(missing_ok=True)
+        Path(partial).touch(0o600)
+        shutil.copyfile(original, partial)
+        _copy_status(original, partial)
+        os.replace(partial, duplicate)
+
+
+def _copy_status(original: str, duplicate: str) -> None:
+    import shutil
+
+    status = os.lstat(original)
+    with suppress(PermissionError):  # somebody else's, or a disk that has no modes
+        shutil.copystat(original, duplicate)
+    if sys.platform != "win32":
+        with suppress(OSError):
+            os.chown(duplicate, status.st_uid, status.st_gid)
