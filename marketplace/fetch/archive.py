@@ -13,6 +13,7 @@ from typing import IO, NamedTuple
 
 from marketplace.fetch.folders import looks_like_plugin
 from marketplace.model.errors import MktError
+from marketplace.system import trees
 
 MAX_DOWNLOAD = 256 << 20
 _DAMAGE = (zlib.error, lzma.LZMAError, EOFError)
@@ -75,7 +76,7 @@ def _unpack(members: Iterable[_Member], target: Path, allowance: int) -> None:
         checked[target / path] = member
     # Folders come first and nothing is overwritten, so no write can pass through a link.
     for folder in {place.parent for place in checked}:
-        folder.mkdir(parents=True, exist_ok=True)
+        trees.make_folders(folder)
     for place, member in checked.items():
         content = member.open()
         assert content

@@ -12,7 +12,7 @@ from marketplace.fetch.workspace import Workspace, remove_tree, short_hash
 from marketplace.model.address import parse_address, split_login
 from marketplace.model.errors import MktError
 from marketplace.model.text import redact
-from marketplace.system import process
+from marketplace.system import files, process
 
 R = TypeVar("R")
 
@@ -57,8 +57,8 @@ class Repository:
         """The commit that a ref names now; offline, the one that it named last."""
         if ref and is_commit(ref):
             return ref
-        if self.workspace.offline and self._memo(ref).exists():
-            return self._memo(ref).read_text()
+        if self.workspace.offline and (remembered := self._remembered(ref)):
+            return remembered
         names = _full_names(ref)
         refs = self._refs(tuple(names))
         if not (commit := next((refs[name] for name in names if name in refs), None)):
@@ -137,14 +137,25 @@ class Repository:
     def _memo(self, ref: str | None) -> Path:
         return self._home / f"{short_hash(ref or 'HEAD')}.ref"
 
+    def _remembered(self, ref: str | None) -> str | None:
+        try:
+            commit = files.read_text(self._memo(ref))
+        except OSError:
+            return None
+        return commit if is_commit(commit) else None
+
     def _stored(self, commit: str, filtered: bool) -> Path | None:
-        entries = [self._home / commit, *[self._home / f"{commit}.filtered"] * filtered]
-        return next((entry for entry in entries if entry.is_dir()), None)
+        whole, sparse = self._home / commit, self._home / f"{commit}.filtered"
+        if os.access(whole, os.R_OK):
+            return whole
+        # A checkout adds to a filtered entry the files that it lacks.
+        needed = os.R_OK if self.workspace.offline else os.W_OK
+        return sparse if filtered and os.access(sparse, needed) else None
 
     def _objects(self, ref: str | None, filtered: bool) -> Path:
         # Asking first pays only where the answer may be a commit that the store has.
         asked = self.workspace.knows(("refs", self.url, tuple(_full_names(ref))))
-        commit = self.tip(ref) if is_commit(ref) or asked or self._memo(ref).exists() else None
+        commit = self.tip(ref) if is_commit(ref) or asked or self._remembered(ref) else None
         objects = (commit and self._stored(commit, filtered)) or self._fetch(ref, filtered)
         if not is_commit(ref) and not self.workspace.offline:
             self.workspace.publish(self.workspace.new_file(objects.stem), self._memo(ref))
@@ -154,7 +165,7 @@ class Repository:
         def fetch(want: str, route: Route) -> Path:
             git_dir = make_git_dir(self.workspace.new_path())
             commit = self._transport.fetch(route, want, git_dir, filtered=filtered)
-            entry = self._home / f"{commit}{'.filtered' * filtered}"
+            entry = self._home / (f"{commit}.filtered" if filtered else commit)
             return self.workspace.publish(git_dir / "objects", entry)
 
         *likelier, last = _full_names(ref)

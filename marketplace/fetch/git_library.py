@@ -24,6 +24,7 @@ from dulwich.repo import Repo
 from marketplace.fetch import network
 from marketplace.fetch.transport import GitError, Route, peeled
 from marketplace.fetch.workspace import Workspace
+from marketplace.system import trees
 
 
 class GitLibrary:
@@ -95,7 +96,7 @@ class GitLibrary:
             ]
             # Folders come first and nothing is overwritten, so no write can pass through a link.
             for folder in {posixpath.dirname(entry.path) for entry in entries}:
-                (target / os.fsdecode(folder)).mkdir(parents=True, exist_ok=True)
+                trees.make_folders(target / os.fsdecode(folder))
             for entry in entries:
                 path = target / os.fsdecode(entry.path)
                 if S_ISGITLINK(entry.mode):

@@ -24,6 +24,9 @@ _NO_PROMPTS = {
     "SSH_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
 }
+# Git's own limit on silence starts only once it is connected. Its trace shows whether it is.
+_TRACE = {"GIT_TRACE_CURL": "2", "GIT_TRACE_CURL_NO_DATA": "1", "GIT_TRACE_BARE": "1"}
+_TRACE_LINE = r"(?m)^(== Info:|=> Send |<= Recv ).*\n?"
 _COSMETIC = (
     "badTimezone", "badDate", "badEmail", "badName", "missingEmail", "missingSpaceBeforeDate",
     "missingSpaceBeforeEmail", "missingTaggerEntry", "zeroPaddedDate", "zeroPaddedFilemode",
@@ -60,6 +63,7 @@ class GitProgram:
         self._trust: dict[str, dict[str, str]] = {}
         self._env = {k: v for k, v in os.environ.items() if k not in _LOCAL_VARIABLES}
         self._env |= _NO_PROMPTS | {"LC_ALL": "C", "LANGUAGE": "C", "GIT_ATTR_NOSYSTEM": "1"}
+        self._env |= _TRACE
 
     def rewritten(self, url: str) -> str:
         return self._git(Route(url), self._empty(), ["ls-remote", "--get-url", "mkt"]).strip()
@@ -143,11 +147,7 @@ class GitProgram:
         command = [self._program, *options, f"--git-dir={git_dir}", *words]
         for level in range(3):
             trust = self._trust[route.url] if route.url in self._trust else self._trust_at(level)
-            try:
-                env = self._env | trust | extra
-                done = process.run(command, cwd=git_dir, timeout=network.time_limit(), env=env)
-            except MktError as error:
-                raise GitError("timeout", route, error.message) from None
+            done = _run(route, command, git_dir, self._env | trust | extra)
             if done.ok:
                 if words[0] in ("fetch", "ls-remote") and "--get-url" not in words:
                     self._trust[route.url] = trust
@@ -169,6 +169,19 @@ class GitProgram:
         if level == 2 and network.named_certificates():
             return {"GIT_SSL_CAINFO": network.certificate_bundle(self._workspace)}
         return {}
+
+
+def _run(route: Route, command: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
+    watch = process.Watch(network.silence_limit(), _is_still_connecting)
+    try:
+        done = process.run(command, cwd=folder, timeout=network.time_limit(), env=env, watch=watch)
+    except MktError as error:
+        raise GitError("timeout", route, error.message) from None
+    return done._replace(errors=re.sub(_TRACE_LINE, "", done.errors))
+
+
+def _is_still_connecting(trace: str) -> bool:
+    return "== Info:" in trace and "=> Send header: GET " not in trace
 
 
 def _cone(folders: Sequence[str]) -> str:

@@ -21,7 +21,10 @@ _MAX_REDIRECTS = 5
 
 def stored(workspace: Workspace, sha256: str | None) -> Path | None:
     path = workspace.store / "downloads" / (sha256 or "-").lower()
-    return path if path.is_file() and _sha256(path) == path.name else None
+    try:
+        return path if path.is_file() and _sha256(path) == path.name else None
+    except OSError:  # the store is only a cache
+        return None
 
 
 def store(workspace: Workspace, file: Path) -> Path:

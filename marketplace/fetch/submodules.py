@@ -9,6 +9,7 @@ from pathlib import Path
 from marketplace.fetch.git import Checkout, Repository
 from marketplace.model.address import is_git_address
 from marketplace.model.errors import MktError
+from marketplace.system import trees
 
 _MAX_DEPTH = 8
 
@@ -39,7 +40,7 @@ def fill(
         module = Repository(repository.workspace, url)
         content = module.check_out(commit)
         fill(module, content, ["."], check_policy, depth + 1)
-        place.parent.mkdir(parents=True, exist_ok=True)
+        trees.make_folders(place.parent)
         if place.exists():
             place.rmdir()
         content.folder.rename(place)

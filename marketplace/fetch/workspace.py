@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from itertools import count
@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from marketplace.model.errors import MktError, from_os_error
-from marketplace.system import process
+from marketplace.system import moves, process, threads, trees
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -75,34 +75,36 @@ class Workspace:
         if modules := self.imports_for_later:
             self.imports_for_later = ()
             # The short pause lets the fetch start first; after that, this thread has the CPU.
-            timer = threading.Timer(0.01, lambda: list(map(import_module, modules)))
-            timer.daemon = True
-            timer.start()
+            if threads.room(1):
+                threads.try_start(threading.Timer(0.01, lambda: list(map(import_module, modules))))
         try:
             yield
         finally:
             self.on_progress(label, True)
 
     def publish(self, staged: Path, entry: Path) -> Path:
-        """Move something into the store. Entries arrive whole, so the store needs no lock."""
-        import shutil
+        """Move something into the store, and return where it is.
 
-        entry.parent.mkdir(parents=True, exist_ok=True)
+        Entries arrive whole, so the store needs no lock. It is only a cache: what it cannot take
+        serves this run from the scratch space, under the same name.
+        """
         arriving = entry.with_name(f"{self._folder.name}-{next(self._numbers)}.tmp")
         try:
-            shutil.move(staged, arriving)
+            moves.move(staged, arriving)
+        except OSError:
+            return staged.rename(self.new_folder() / entry.name)
+        try:
             os.replace(arriving, entry)
         except OSError:
-            remove_tree(arriving)
-            if not entry.exists():  # else another run was first, with the same content
-                raise
+            if not os.access(entry, os.R_OK | os.W_OK):
+                moves.move(arriving, entry := self.new_folder() / entry.name)
+            remove_tree(arriving)  # another run was first, with the same content
         return entry
 
 
 def remove_tree(path: Path) -> None:
-    import shutil
-
-    shutil.rmtree(path, ignore_errors=True)
+    with suppress(OSError):
+        trees.remove(path)
 
 
 def short_hash(text: str, length: int = 24) -> str:
@@ -121,7 +123,7 @@ def attempt(work: Callable[[], R]) -> R | MktError:
 
 
 def parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R | MktError]:
-    """Each item's result or failure, in order. The threads are daemons, so Ctrl-C is prompt."""
+    """Each item's result or failure, in order."""
     jobs = [partial(work, item) for item in items]
     waiting, results = iter(list(enumerate(jobs))), dict[int, R | MktError]()
     crashes: list[Exception] = []
@@ -133,11 +135,10 @@ def parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R | MktError]:
         except Exception as crash:
             crashes.append(crash)
 
-    threads = [threading.Thread(target=drain, daemon=True) for _ in jobs[1:_THREADS]]
-    for thread in threads:
-        thread.start()
+    wanted = (threading.Thread(target=drain) for _ in range(threads.room(len(jobs[1:_THREADS]))))
+    helpers = list(filter(threads.try_start, wanted))
     drain()
-    for thread in threads:
+    for thread in helpers:
         thread.join()
     if crashes:
         raise crashes[0]

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,12 +13,20 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 _running: set["Popen[bytes]"] = set()
+_is_ending = False
 
 
 class Finished(NamedTuple):
     ok: bool
     output: str
     errors: str
+
+
+class Watch(NamedTuple):
+    """An earlier time limit, for a program whose error output shows by then that it is stuck."""
+
+    seconds: float
+    is_stuck: Callable[[str], bool]
 
 
 def which(program: str) -> str | None:
@@ -33,6 +41,7 @@ def run(
     cwd: Path,
     timeout: float,
     env: Mapping[str, str] | None = None,
+    watch: Watch | None = None,
 ) -> Finished:
     """A string goes to the shell. In a session of its own, the program has no terminal."""
     from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
@@ -49,18 +58,42 @@ def run(
     ) as child:
         _running.add(child)
         try:
-            output, errors = child.communicate(timeout=timeout)
-        except TimeoutExpired:
+            if _is_ending:
+                raise MktError("interrupted", "Interrupted.")
+            output, errors = _wait(child, timeout, watch)
+        except TimeoutExpired as late:
             name = command if isinstance(command, str) else Path(command[0]).name
-            raise MktError("timed_out", f"`{name}` did not finish in {timeout:g} s.") from None
+            raise MktError("timed_out", f"`{name}` did not finish in {late.timeout:g} s.") from None
         finally:
             _stop(child)
     return Finished(child.returncode == 0, os.fsdecode(output), errors.decode(errors="replace"))
 
 
+def start_no_more() -> None:
+    """Other threads work on while an interrupt unwinds, and what they start would outlive mkt."""
+    global _is_ending
+    _is_ending = True
+
+
 def stop_all() -> None:
     for child in list(_running):
         _stop(child)
+
+
+def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[bytes, bytes]:
+    from subprocess import TimeoutExpired
+
+    if not watch or watch.seconds >= timeout:
+        return child.communicate(timeout=timeout)
+    try:
+        return child.communicate(timeout=watch.seconds)
+    except TimeoutExpired as early:
+        if watch.is_stuck((early.stderr or b"").decode(errors="replace")):
+            raise
+    try:
+        return child.communicate(timeout=timeout - watch.seconds)
+    except TimeoutExpired:
+        raise TimeoutExpired(child.args, timeout) from None
 
 
 def _stop(child: "Popen[bytes]") -> None:
