@@ -1,6 +1,8 @@
 """Copying a plugin's folder so that the copy stands on its own, as Claude Code copies it."""
 
 import os
+import sys
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -31,16 +33,23 @@ def looks_like_plugin(folder: Path) -> bool:
 
 
 def copy_plugin(
-    source: Path, boundary: Path, target: Path, limits: tuple[int, int] = (MAX_ENTRIES, MAX_BYTES)
+    source: Path,
+    boundary: Path,
+    target: Path,
+    limits: tuple[int, int] = (MAX_ENTRIES, MAX_BYTES),
+    private: Collection[Path] = (),
 ) -> Copy:
-    """Links within the plugin stay links. Those to elsewhere in `boundary` become copies."""
-    listing = _Listing(os.path.realpath(boundary), *limits)
+    """Links within the plugin stay links. Those to elsewhere in `boundary` become copies.
+
+    What is `private` is left out, should it lie within `boundary`.
+    """
+    listing = _Listing(os.path.realpath(boundary), limits, private)
     real = os.path.realpath(source)
     listing.add_folder(real, "", (real,))
     if not listing.regular and not listing.links:
         raise MktError("error_unknown", "Its folder is empty.")
-    for folder in listing.folders:
-        os.mkdir(f"{target}/{folder}")
+    for folder, mode in listing.folders.items():
+        os.mkdir(f"{target}/{folder}", mode | 0o700)
     for path, destination in listing.links.items():
         os.symlink(destination, f"{target}/{path}")
     files = {path: f"link:{destination}" for path, destination in listing.links.items()}
@@ -57,24 +66,26 @@ def copy_plugin(
 
 
 class _Listing:
-    def __init__(self, boundary: str, max_entries: int, max_bytes: int) -> None:
-        self.folders: list[str] = []
+    def __init__(self, boundary: str, limits: tuple[int, int], private: Collection[Path]) -> None:
+        self.folders: dict[str, int] = {}
         self.regular: list[tuple[str, str, int]] = []
         self.links: dict[str, str] = {}
         self.dropped: list[str] = []
         self._boundary = boundary
-        self._limits = max_entries, max_bytes
+        self._limits = limits
+        real = map(os.path.realpath, private)
+        self._private = {path for path in real if Path(boundary) in Path(path).parents}
         self._bytes = 0
 
     def add_folder(self, folder: str, prefix: str, roots: tuple[str, ...]) -> None:
         """`roots` are the plugin's folder, and each linked folder that led here."""
         if prefix.count("/") > _MAX_DEPTH:
             raise MktError("error_validation", f"Its folders nest more than {_MAX_DEPTH} deep.")
-        self.folders.append(prefix)
+        self.folders[prefix] = _mode_of_copy(os.stat(folder))
         with os.scandir(folder) as entries:
             for entry in entries:
                 path = prefix + entry.name
-                if entry.name == ".git" or path in MARKERS:
+                if entry.name == ".git" or path in MARKERS or entry.path in self._private:
                     continue
                 if entry.is_symlink():
                     self._add_link(entry.path, path, roots)
@@ -87,12 +98,13 @@ class _Listing:
     def _add_file(self, origin: str, path: str) -> None:
         status = os.stat(origin)
         self._bytes += status.st_size
-        self.regular.append((path, origin, status.st_mode))
+        self.regular.append((path, origin, _mode_of_copy(status)))
 
     def _add_link(self, link: str, path: str, roots: tuple[str, ...]) -> None:
         real = Path(os.path.realpath(link))
         inside = real.is_relative_to(self._boundary)
-        if not inside or ".git" in real.relative_to(self._boundary).parts:
+        is_private = any(map(real.is_relative_to, self._private))
+        if not inside or is_private or ".git" in real.relative_to(self._boundary).parts:
             self.dropped.append(path)
         elif real.is_relative_to(roots[-1]):
             self.links[path] = os.path.relpath(real, os.path.dirname(link))
@@ -111,10 +123,18 @@ class _Listing:
             raise MktError("error_validation", f"It is larger than the limit of {limits}.")
 
 
+def _mode_of_copy(status: os.stat_result) -> int:
+    """No more open than the original. The copy has our group, which may be other people."""
+    mode = status.st_mode & 0o777
+    if sys.platform != "win32" and status.st_gid != os.getegid():
+        return mode & (0o707 | (mode & 0o007) << 3)
+    return mode
+
+
 def _copy_file(origin: str, target: str, mode: int) -> str:
     import hashlib
 
-    digest, permissions = hashlib.sha256(), 0o777 if mode & 0o100 else 0o666
+    digest, permissions = hashlib.sha256(), (mode if mode & 0o100 else mode & 0o666) | 0o600
     reading = os.open(origin, os.O_RDONLY | _BINARY)
     try:
         writing = os.open(target, os.O_WRONLY | os.O_CREAT | os.O_EXCL | _BINARY, permissions)
