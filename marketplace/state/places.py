@@ -16,6 +16,7 @@ class Places:
         self.project = project
         self.user_settings = config / "settings.json"
         self.credentials = config / ".credentials.json"
+        self.secrets = config / ".mkt-secrets"
         self.registry = root / "known_marketplaces.json"
         self.records = root / "installed_plugins.json"
         self.marketplaces = root / "marketplaces"
@@ -31,6 +32,11 @@ class Places:
     @cached_property
     def store(self) -> Path:
         return (_from_variable("MKT_CACHE_DIR") or self.own) / "store-v1"
+
+    @property
+    def private(self) -> list[Path]:
+        """What is no part of a plugin, even when the plugin's folder holds it."""
+        return [self.root, self.own, self.store, self.credentials, self.secrets]
 
     @cached_property
     def seeds(self) -> list[Path]:
