@@ -1,18 +1,19 @@
-"""Reading, replacing and moving files so that no reader sees half of one."""
+"""Reading and replacing files so that no reader sees half of one."""
 
 import errno
 import os
 import stat
 import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from marketplace.model import jsontext
-from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-
-_TWIN = ".tmp.mkt"
+from marketplace.system.moves import TWIN, rename
+from marketplace.system.moves import move as move
+from marketplace.system.trees import copy as copy
+from marketplace.system.trees import remove as remove
+from marketplace.system.trees import size as size
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -53,10 +54,14 @@ def write_text(path: Path, text: str, *, private: bool = False) -> None:
     sync_folder(path.parent)
 
 
-def write_twin(path: Path, text: str, *, private: bool = False, number: int = 0) -> Path:
+def twin_of(path: Path, label: str = "") -> Path:
+    return Path(f"{os.path.realpath(path)}{TWIN}{label}")
+
+
+def write_twin(path: Path, text: str, *, private: bool = False, twin: Path | None = None) -> Path:
     """The new content beside the old, with its mode and owner, ready for `replace`."""
     target = Path(os.path.realpath(path))
-    twin = Path(f"{target}{_TWIN}{number}")
+    twin = twin or twin_of(path)
     before = target.stat() if target.exists() else None
     mode = 0o600 if private else stat.S_IMODE(before.st_mode) if before else 0o666
     try:
@@ -64,7 +69,8 @@ def write_twin(path: Path, text: str, *, private: bool = False, number: int = 0)
         twin.unlink(missing_ok=True)
         _write(twin, text.encode(errors="surrogateescape"), os.O_CREAT | os.O_EXCL, mode)
     except OSError as error:
-        remove_twins(path)
+        with suppress(OSError):
+            twin.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from None
     if before:
         twin.chmod(mode)
@@ -79,71 +85,30 @@ def replace(path: Path, twin: Path) -> None:
     target = Path(os.path.realpath(path))
     if not target.exists() or target.stat().st_nlink == 1:
         try:
-            return _rename(twin, target)
+            return rename(twin, target)
         except OSError as error:
-            if error.errno != errno.EBUSY:  # a file that is mounted into a container
+            if error.errno not in (errno.EBUSY, errno.EXDEV):  # mounted into a container
                 raise
     data = twin.read_bytes()
     twin.unlink()  # which leaves room on the disk for the write
-    return _write(target, data, 0, 0o600)
+    try:
+        return _overwrite(target, data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def twins(path: Path) -> list[Path]:
+    start = twin_of(path)
+    try:
+        return [start.with_name(n) for n in os.listdir(start.parent) if n.startswith(start.name)]
+    except OSError:
+        return []
 
 
 def remove_twins(path: Path) -> None:
-    target = Path(os.path.realpath(path))
-    with suppress(OSError):
-        for name in os.listdir(target.parent):
-            if name.startswith(target.name + _TWIN):
-                (target.parent / name).unlink()
-
-
-def move(source: Path, target: Path) -> None:
-    if os.path.lexists(target):
-        raise MktError("error_io", f"Cannot move {source}: {target} is in the way.")
-    target.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        _rename(source, target)
-    except OSError as error:
-        # Also what overlay file systems answer for a folder that came with a container image.
-        if error.errno != errno.EXDEV:
-            raise
-        twin = target.with_name(target.name + _TWIN)
-        remove(twin)
-        copy(source, twin)
-        _rename(twin, target)
-        remove(source)
-
-
-def copy(source: Path, target: Path) -> None:
-    import shutil
-
-    if source.is_dir() and not source.is_symlink():
-        shutil.copytree(source, target, symlinks=True)
-    else:
-        shutil.copy2(source, target, follow_symlinks=False)
-
-
-def remove(path: Path) -> None:
-    if path.is_symlink() or not path.is_dir():
-        path.unlink(missing_ok=True)
-        return
-    import shutil
-
-    shutil.rmtree(path, ignore_errors=True)
-    if path.exists():  # some tools make their folders read-only
-        path.chmod(0o700)
-        for child in path.iterdir():
-            remove(child)
-        path.rmdir()
-
-
-def size(path: Path) -> int:
-    if path.is_symlink() or not path.is_dir():
-        return path.lstat().st_size if os.path.lexists(path) else 0
-    return sum(
-        os.lstat(os.path.join(folder, name)).st_size
-        for folder, _, names in os.walk(path)
-        for name in names
-    )
+    for twin in twins(path):
+        with suppress(OSError):
+            twin.unlink()
 
 
 def children(folder: Path) -> list[Path]:
@@ -166,11 +131,13 @@ def _write(path: Path, data: bytes, flags: int, mode: int) -> None:
         os.fsync(file.fileno())
 
 
-def _rename(source: Path, target: Path) -> None:
-    # On Windows a virus scanner holds new files for a moment.
-    for pause in (0.05, 0.2, 1.0) if sys.platform == "win32" else ():
-        try:
-            return os.replace(source, target)
-        except PermissionError:
-            time.sleep(pause)
-    return os.replace(source, target)
+def _overwrite(path: Path, data: bytes) -> None:
+    """Padded with blanks, the text is whole after each write, and a full disk stops the first."""
+    before = path.read_bytes()
+    room = max(len(before), len(data))
+    try:
+        for content in (before.ljust(room), data.ljust(room), data):
+            _write(path, content, 0, 0o600)
+    except BaseException:
+        _write(path, before, 0, 0o600)
+        raise

@@ -7,6 +7,7 @@ mkt/history/ID/journal.json  a finished change, beside the files that it set asi
 
 import json
 import os
+import re
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -14,13 +15,15 @@ from typing import Any, NamedTuple
 
 from marketplace.model import clock
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject
-from marketplace.model.text import redact
+from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.text import redact, redact_json
 from marketplace.state.places import Places
 from marketplace.system import files
 from marketplace.transaction.steps import Move, RestoreKey, Step, WriteFile
 
 VERSION = 1
+_IGNORE = ".gitignore"
+_ADDRESS_FIELDS = ("repo", "url", "package", "path", "name")
 _KINDS: dict[str, Any] = {"restore": RestoreKey, "write": WriteFile, "move": Move}
 
 
@@ -48,7 +51,7 @@ class HistoryItem(NamedTuple):
 
     @property
     def secrets(self) -> Path:
-        return self.places.config / ".mkt-secrets" / self.id
+        return self.places.secrets / self.id
 
     @property
     def is_expired(self) -> bool:
@@ -62,8 +65,7 @@ class HistoryItem(NamedTuple):
         self.journal.unlink(missing_ok=True)
         self.secrets.unlink(missing_ok=True)
         files.remove_twins(self.secrets)
-        with suppress(OSError):
-            self.secrets.parent.rmdir()
+        tidy_secrets_folder(self.places)
         files.remove(self.folder)
 
 
@@ -86,7 +88,7 @@ class Journal(NamedTuple):
         rows = self.header.get("steps")
         if rows is None:
             config = self.change.places.config if self.is_ours else Path(self.header["config"])
-            rows = _read(config / ".mkt-secrets" / self.change.id)["steps"]
+            rows = _read(config / self.change.places.secrets.name / self.change.id)["steps"]
         steps = []
         for row in rows:
             paths = {key: self._rebased(row[key]) for key in ("file", "target") if key in row}
@@ -110,23 +112,50 @@ def pending_path(places: Places) -> Path:
     return places.own / "pending.json"
 
 
+def secret_files(places: Places) -> list[Path]:
+    return [path for path in files.children(places.secrets) if path.name != _IGNORE]
+
+
+def make_secrets_folder(places: Places) -> None:
+    places.secrets.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _hide_from_git(places.secrets)
+
+
+def tidy_secrets_folder(places: Places) -> None:
+    with suppress(OSError):
+        if secret_files(places):
+            _hide_from_git(places.secrets)  # 0.1.0 did not
+        else:
+            files.remove(places.secrets)
+
+
+def _hide_from_git(folder: Path) -> None:
+    """People keep their configuration in a repository, and ignore only what they know of."""
+    if not files.read_bytes(folder / _IGNORE):
+        (folder / _IGNORE).touch(0o600)
+        (folder / _IGNORE).write_bytes(b"*\n")
+
+
 def begin(change: HistoryItem, about: JsonObject, inverse: list[Step]) -> None:
     places, kinds = change.places, {kind: name for name, kind in _KINDS.items()}
     body = {"steps": [{"kind": kinds[type(step)], **step._asdict()} for step in inverse]}
+    registry = read_document(places.registry) or {}
     header = {
         "version": VERSION,
         "id": change.id,
-        **about,
+        **_masked(about),
         "time": clock.timestamp(),
         "config": str(places.config),
         "root": str(places.root),
+        "addresses": {name: address(entry) for name, entry in registry.items()},
     }
     text = json.dumps({"version": VERSION, **body}, default=str)
     touches_secrets = any(step.file == places.credentials for step in inverse)
     if touches_secrets or "headers" in text or redact(text) != text:
-        change.secrets.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_secrets_folder(places)
         files.write_text(change.secrets, text, private=True)
         body = {}
+    _hide_from_git(places.own)
     files.write_text(pending_path(places), json.dumps(header | body, default=str), private=True)
 
 
@@ -141,7 +170,7 @@ def commit(change: HistoryItem, *, undoable: bool) -> None:
 def pending(places: Places) -> Journal | None:
     if not pending_path(places).exists():
         return None
-    header = _read(pending_path(places))
+    header = _masked(_read(pending_path(places)))
     return Journal(HistoryItem(places, header["id"]), header)
 
 
@@ -156,8 +185,28 @@ def history(places: Places) -> list[HistoryItem]:
 
 def undoable(places: Places) -> list[Journal]:
     finished = (c for c in history(places) if not c.is_expired and c.journal.exists())
-    journals = (Journal(change, _read(change.journal)) for change in finished)
+    journals = (Journal(change, _masked(_read(change.journal))) for change in finished)
     return [journal for journal in journals if journal.is_ours]
+
+
+def address(registration: Any) -> str:
+    """Where a marketplace comes from. A journal keeps that, so that a replacement is noticed."""
+    source = as_object(as_object(registration).get("source"))
+    return redact(str(next(filter(None, map(source.get, _ADDRESS_FIELDS)), "")))
+
+
+def read_document(file: Path) -> JsonObject | None:
+    """One of Claude Code's files: empty if it is missing, None if it is damaged."""
+    try:
+        return files.read_object(file, "") or {}
+    except (MktError, OSError):
+        return None
+
+
+def _masked(header: JsonObject) -> JsonObject:
+    """Also on reading, as 0.1.0 stored a typed source object with its headers."""
+    masked = {key: value if key == "steps" else redact_json(value) for key, value in header.items()}
+    return masked | {"command": re.sub(r"(?s)\{.*", "{…}", str(masked.get("command")))}
 
 
 def _read(path: Path) -> JsonObject:

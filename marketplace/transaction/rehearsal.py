@@ -10,7 +10,8 @@ from typing import Any
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsonedit import Excerpt, JsonEditor
-from marketplace.model.jsontext import KeyPath, dotted
+from marketplace.model.jsontext import dotted
+from marketplace.state.places import Places
 from marketplace.state.records import Records
 from marketplace.system import files
 from marketplace.transaction.journal import HistoryItem
@@ -29,14 +30,17 @@ from marketplace.transaction.steps import (
 
 # Claude Code rewrites these on its own, so a new value is not somebody's edit.
 _VOLATILE = ("lastUpdated", "entryDeclarations")
+_VOLATILE_IN_REGISTRY = (*_VOLATILE, "autoUpdate")  # each start copies it from a declaration
 
 
 class Rehearsal:
     def __init__(self, change: HistoryItem, steps: Sequence[Step]) -> None:
         self.arrivals: list[Move] = []  # from staging into the change's folder, before all else
         self.operations: list[WriteFile | Move] = []
+        self.positions: list[int] = []  # how many steps precede each operation, oldest first
         self.inverse: list[Step] = []
         self.conflicts: list[str] = []  # steps that were left out, as their target has changed
+        self.changed_keys: list[RestoreKey] = []  # those of them that are about one key
         self._change = change
         self._texts: dict[Path, str | None] = {}
         self._present: dict[Path, bool] = {}
@@ -57,6 +61,10 @@ class Rehearsal:
             self._texts[file] = files.read_text(file)
         return self._texts[file]
 
+    def _add(self, operation: WriteFile | Move, position: int) -> None:
+        self.operations.append(operation)
+        self.positions.append(position)
+
     def _exists(self, path: Path) -> bool:
         return self._present.get(path, os.path.lexists(path))
 
@@ -67,7 +75,7 @@ class Rehearsal:
         ):
             return
         if current == step.expected:
-            self.operations.append(WriteFile(step.file, step.text, current))
+            self._add(WriteFile(step.file, step.text, current), len(self.inverse))
             self.inverse.append(WriteFile(step.file, current, step.text, step.optional))
             self._texts[step.file] = step.text
         elif not step.optional:
@@ -92,7 +100,7 @@ class Rehearsal:
 
     def _move(self, step: Move) -> None:
         if self._exists(step.file) and not self._exists(step.target):
-            self.operations.append(step)
+            self._add(step, len(self.inverse))
             self.inverse.append(Move(step.target, step.file))
             self._present |= {step.file: False, step.target: True}
         elif self._exists(step.file):
@@ -118,7 +126,7 @@ class Rehearsal:
         jsontext.parse_object(after, f"The new text of {file}", "error_validation")
         if start != before:
             self.inverse.insert(first, WriteFile(file, before, start, optional=True))
-        self.operations.append(WriteFile(file, after, before))
+        self._add(WriteFile(file, after, before), first)
         self._texts[file] = after
 
     def _edit_key(self, editor: JsonEditor, step: KeyStep) -> None:
@@ -140,23 +148,34 @@ class Rehearsal:
         self.inverse.append(RestoreKey(step.file, key, editor.get(key), *excerpt))
 
     def _applies(self, editor: JsonEditor, step: RestoreKey) -> bool:
-        current = _meaning(step.key, editor.get(step.key))
+        places, current = self._change.places, editor.get(step.key)
         # A missing section can be made again; a missing entry cannot be restored in part.
-        in_section = len(step.key) == 2 and step.file != self._change.places.registry
+        in_section = len(step.key) == 2 and step.file != places.registry
         reachable = editor.holds_container(step.key[:-1]) or (in_section and step.members)
-        if reachable and current == _meaning(step.key, step.expected):
+        if reachable and is_same(places, step, current, step.expected):
             return True
-        already_so = current == _meaning(step.key, step.members[-1][2] if step.members else None)
         section_in_use = len(step.key) == 1 and step.expected == "{}"
-        if not already_so and not section_in_use:
+        if not is_same(places, step, current, original(step)) and not section_in_use:
             self.conflicts.append(f'"{dotted(step.key)}" in {step.file} has changed')
+            self.changed_keys.append(step)
         return False
 
 
-def _meaning(key: KeyPath, text: str | None) -> str | None:
-    def lasting(fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if name not in _VOLATILE}
+def is_same(places: Places, step: RestoreKey, one: str | None, other: str | None) -> bool:
+    """Whether two texts of a step's key differ only in what nobody chose."""
+    volatile = _VOLATILE_IN_REGISTRY if step.file == places.registry else _VOLATILE
 
-    if text is None or key[-1] in _VOLATILE:
-        return text and ""
-    return jsontext.canonical(json.loads(text, object_hook=lasting))
+    def lasting(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name not in volatile}
+
+    def meaning(text: str) -> str:
+        return jsontext.canonical(json.loads(text, object_hook=lasting))
+
+    if one is None or other is None:
+        return one == other
+    return step.key[-1] in volatile or meaning(one) == meaning(other)
+
+
+def original(step: RestoreKey) -> str | None:
+    """The text that the step would put back."""
+    return step.members[-1][2] if step.members else None
