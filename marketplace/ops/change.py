@@ -45,7 +45,7 @@ def change(
     on_wait: Callable[[], None],
 ) -> Outcome:
     """A planner may run several times; the workspace sees to it that it fetches only once."""
-    notes: list[str] = []
+    notes: list[execution.Recovery] = []
     approved: list[object] = []
     with ExitStack() as held:
         locked = False
@@ -55,15 +55,15 @@ def change(
                 locked = True
                 notes += filter(None, [execution.recover(places)])
             config = Configuration(places)
-            config.recovered = notes[0] if notes else None
-            about = {"command": command, "sources": config.registry.labels()}
+            config.rolled_back = next((n.command for n in notes if not n.finished), None)
+            about = {"command": command}
             try:
                 outcome, steps = _plan(config, planner)
             except MktError:
                 if _is_overtaken(config, locked):
                     continue
                 raise
-            outcome = outcome._replace(warnings=[*notes, *outcome.warnings])
+            outcome = outcome._replace(warnings=[*map(str, notes), *outcome.warnings])
             if not steps and not _is_overtaken(config, locked):
                 return outcome
             shape = [(type(step), step.file, getattr(step, "key", ())) for step in outcome.steps]

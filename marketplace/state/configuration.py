@@ -34,7 +34,7 @@ class Configuration:
         self.registry = Registry(places)
         self.records = Records(places)
         self.warnings: list[str] = []
-        self.recovered: str | None = None  # an interrupted change that this run rolled back
+        self.rolled_back: str | None = None  # an interrupted command that this run rolled back
         self._settings: dict[str, Settings] = {}
         self._scopes: dict[tuple[str, Path | None], Settings] = {}
         self._ignored: set[Settings] = set()

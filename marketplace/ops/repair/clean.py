@@ -1,5 +1,6 @@
 """`clean`: freeing what nothing uses. This is the one change that cannot be undone."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -14,7 +15,7 @@ from marketplace.state.leases import is_in_use, is_running
 from marketplace.state.places import Places
 from marketplace.state.receipts import read_receipt
 from marketplace.state.registry import head_commit
-from marketplace.system import files
+from marketplace.system import files, moves
 from marketplace.transaction import execution, journal, locks
 
 _ABANDONED_SECONDS = 3600
@@ -32,6 +33,7 @@ def clean(
         found = _survey(places, everything)
         for item in found:
             _delete(places, Path(item["path"]))
+        journal.tidy_secrets_folder(places)
     return _report(found, dry_run)
 
 
@@ -89,8 +91,12 @@ def _unused_store(config: Configuration) -> Iterator[Path]:
     used |= {receipt.download for receipt in receipts if receipt}
     store = config.places.store
     for entry in (*store.glob("git/*/*"), *store.glob("downloads/*")):
-        name = entry.read_text() if entry.suffix == ".ref" else entry.stem
-        if name not in used and (entry.suffix != ".tmp" or _is_abandoned(entry)):
+        name = files.read_text(entry) if entry.suffix == ".ref" and entry.is_file() else entry.stem
+        if (
+            name not in used
+            and os.access(entry.parent, os.W_OK)
+            and (entry.suffix != ".tmp" or _is_abandoned(entry))
+        ):
             yield entry
 
 
@@ -112,7 +118,7 @@ def _history(places: Places, everything: bool) -> Iterator[Path]:
         if everything or change.is_expired or change.is_undone:
             yield change.folder
     kept = {c.id for c in changes if not (everything or c.is_expired or c.is_undone)}
-    for secrets in files.children(places.config / ".mkt-secrets"):
+    for secrets in journal.secret_files(places):
         stamp = secrets.name.partition("-")[0]
         expired = stamp.isdecimal() and journal.HistoryItem(places, secrets.name).is_expired
         if secrets.name not in kept and (
@@ -136,8 +142,7 @@ def _delete(places: Places, path: Path) -> None:
     if places.store in path.parents:
         doomed = path.with_name(f"{doomed.name}.tmp")
     if path.is_dir():
-        files.move(path, doomed)
-    files.remove(doomed)
+        moves.discard(path, doomed)
     path.unlink(missing_ok=True)
     if places.cache in path.parents:
         places.receipt(path).unlink(missing_ok=True)

@@ -11,8 +11,8 @@ from marketplace.state.configuration import Configuration
 from marketplace.state.leases import is_in_use
 from marketplace.state.places import Places
 from marketplace.transaction import journal
-from marketplace.transaction.journal import HistoryItem, Journal
 from marketplace.transaction.rehearsal import Rehearsal
+from marketplace.transaction.since import Since
 from marketplace.transaction.steps import Move, Step, WriteFile
 
 
@@ -25,7 +25,7 @@ def history(places: Places) -> list[JsonObject]:
 
 def undo(config: Configuration) -> Result:
     places = config.places
-    if config.recovered and "mkt undo" not in config.recovered:
+    if config.rolled_back and not config.rolled_back.startswith("mkt undo"):
         return Result(["The last change had been interrupted, and is now rolled back."], {})
     entries = journal.undoable(places)
     if not entries:
@@ -33,11 +33,12 @@ def undo(config: Configuration) -> Result:
     last = entries[0]
     config.text(last.change.journal)  # so that two undos at once cannot both take it
     steps = _reachable(config, last.inverse())
-    rehearsal = Rehearsal(HistoryItem.new(places), steps)
-    after = _state_after(places, rehearsal)
-    if problems := rehearsal.conflicts or list(_mismatches(config, after, last)):
+    since = Since(last, steps)
+    if problems := since.obstacles():
         message = f"Cannot undo `{last.command}`: {'; '.join(problems)} since."
         raise MktError("conflict", f"{message} Nothing was changed.")
+    after = _state_after(places, since.rehearsal)
+    _require_allowed(config, after)
     config.midway += [
         *_sparing_loaded_folders(config, steps),
         *_data_made_since(config, after, steps),
@@ -76,27 +77,16 @@ def _state_after(places: Places, rehearsal: Rehearsal) -> Configuration:
     return after
 
 
-def _mismatches(config: Configuration, after: Configuration, last: Journal) -> Iterator[str]:
-    """What the undone state would get wrong, given what has happened since. Policy raises."""
+def _require_allowed(config: Configuration, after: Configuration) -> None:
     if any(d.problem for c in (config, after) for d in (c.registry, c.records)):
         return
-    now, then, later = config.registry.labels(), last.header["sources"], after.registry.labels()
+    now, later = config.registry.labels(), after.registry.labels()
     for name, source in after.registry.sources().items():
         if later[name] != now.get(name):
             config.policy.check(source)
     for record in config.records.all():
-        name, is_newer = (
-            record.plugin.marketplace,
-            str(record.fields.get("installedAt", "")) > last.header["time"],
-        )
         if not after.records.has(record.plugin):
             require_optional(config, record.plugin)
-        elif is_newer and name in now and name not in later:
-            yield f"{record.plugin} has been installed"
-    for plugin in dict.fromkeys(record.plugin for record in after.records.all()):
-        name = plugin.marketplace
-        if not config.records.has(plugin) and later.get(name) != then.get(name):
-            yield f'the marketplace "{name}" of {plugin} has been removed or replaced'
 
 
 def _effects(config: Configuration, after: Configuration) -> list[str]:
