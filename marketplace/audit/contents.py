@@ -18,7 +18,7 @@ from marketplace.model.text import MASK, plural
 from marketplace.state.inventory import Component, components
 from marketplace.state.plugin import MANIFEST, Plugin
 from marketplace.state.receipts import Receipt, fingerprint_folder
-from marketplace.system import files
+from marketplace.system import files, trees
 
 _INSTRUCTIONS = ("skill", "command", "agent", "output-style")
 _CODE_FILES = ("hooks/hooks.json", ".mcp.json", ".lsp.json", "monitors/monitors.json")
@@ -138,7 +138,7 @@ def _instruction_files(plugin: Plugin, parts: list[Component]) -> list[Path]:
     """With the pages beside a skill, which it has Claude read."""
     paths = [path for part in parts if part.kind in _INSTRUCTIONS for path in part.files]
     for folder in [os.path.dirname(path) for path in paths if path.endswith("/SKILL.md")]:
-        pages = sorted((plugin.folder / folder).rglob("*.md"))
+        pages = trees.find(plugin.folder / folder, ".md")
         paths += [os.path.relpath(page, plugin.folder) for page in pages]
     targets = map(plugin.inside, dict.fromkeys(paths))
     return [target for target in targets if target and target.is_file()]

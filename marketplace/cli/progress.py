@@ -4,6 +4,7 @@ import threading
 from typing import Any
 
 from marketplace.cli.output import clean
+from marketplace.system import threads
 
 _DELAY_SECONDS = 0.25
 
@@ -20,8 +21,8 @@ class Progress:
             self._active.remove(label) if done else self._active.append(label)
             if not self._timer and not done:
                 self._timer = threading.Timer(_DELAY_SECONDS, self._show)
-                self._timer.daemon = True
-                self._timer.start()
+                if threads.room(2) == 2:  # the display has a thread of its own
+                    threads.try_start(self._timer)
 
     def stop(self) -> None:
         with self._guard:

@@ -77,6 +77,6 @@ def clean(flags: Flags, everything: bool) -> int:
     """Free old versions, unused downloads and expired data."""
     from marketplace.ops.repair import clean as op
 
-    places = Places.from_environment()
+    places = running.places_to_write()
     result = op.clean(places, everything=everything, dry_run=flags.dry_run, on_wait=running.on_wait)
     return running.report(flags, Outcome(result, [], []))

@@ -17,6 +17,7 @@ from marketplace.model.text import MASK, redact_json
 from marketplace.ops.change import RESTART, Outcome, Planner, change, preview
 from marketplace.state.configuration import Configuration
 from marketplace.state.places import Places
+from marketplace.system import account
 from marketplace.transaction.steps import (
     CopyKey,
     DeleteKey,
@@ -38,19 +39,22 @@ def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
+def places_to_write() -> Places:
+    places = Places.from_environment()
+    account.become_owner(places.config, places.root)
+    return places
+
+
 def on_wait() -> None:
     output.say(["Waiting for another mkt to finish…"], err=True)
 
 
 @contextmanager
 def fetching(flags: Flags) -> Iterator["Session"]:
-    import signal
-
     from marketplace.fetch.workspace import Workspace
     from marketplace.ops.session import Session
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staging is removed
-    places = Places.from_environment()
+    places = places_to_write()
     with Workspace(places.own / "staging", places.store, offline=flags.offline) as workspace:
         session = Session(workspace, previewing=flags.dry_run)
         session.accepts_all, session.accepted_digest = flags.yes, flags.accept_command
@@ -70,7 +74,7 @@ def fetching(flags: Flags) -> Iterator["Session"]:
 
 def apply(flags: Flags, planner: Planner, *, needs_yes: bool = False) -> int:
     """Without a terminal a question is skipped, or with `needs_yes`, fails the command."""
-    places = Places.from_environment()
+    places = places_to_write()
     if flags.dry_run:
         return report(flags, preview(places, planner))
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
 from marketplace.state.plugin import Plugin
-from marketplace.system import files
+from marketplace.system import files, trees
 
 _FRONT_MATTER = r"(?s)\A\ufeff?---[ \t]*\r?\n(.*?\n)??---[ \t]*(?:\r?\n|\Z)"
 _HOOKS_FIELD = r"(?m)^[\"']?hooks[\"']? *:.*\n(?:(?:[ \t#].*)?\r?\n)*"
@@ -81,7 +81,7 @@ def _named_files(
         if target and target.is_file():
             yield target.name.removesuffix(suffix), os.path.normpath(root)
         elif target:
-            for file in sorted(target.rglob(f"*{suffix}")):
+            for file in trees.find(target, suffix):
                 name = ":".join(file.relative_to(target).parts).removesuffix(suffix)
                 yield name, file.relative_to(plugin.folder).as_posix()
 

@@ -8,7 +8,7 @@ from marketplace.authoring.validate import front_matter
 from marketplace.authoring.validate.report import Report
 from marketplace.model import schema, shapes
 from marketplace.model.errors import MktError
-from marketplace.system import files
+from marketplace.system import files, trees
 
 FOLDERS = ("skills", "agents", "commands")
 _AGENT_FIELDS = {
@@ -39,14 +39,13 @@ def _files(path: str, kind: str) -> Iterator[str]:
     """The candidates, and the links at which the search stops."""
     if os.path.islink(path):
         yield path
-    elif os.path.isdir(path):
+    elif os.path.isdir(path) and kind == "skill":
         for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
-            if kind == "skill":
-                yield entry.path if entry.is_symlink() else os.path.join(entry.path, "SKILL.md")
-            elif entry.name.lower().endswith(".md") and not entry.is_dir():
+            yield entry.path if entry.is_symlink() else os.path.join(entry.path, "SKILL.md")
+    else:
+        for entry in sorted(trees.walk(path), key=lambda entry: entry.path.split(os.sep)):
+            if entry.is_symlink() or (entry.name.lower().endswith(".md") and not entry.is_dir()):
                 yield entry.path
-            else:
-                yield from _files(entry.path, kind)
 
 
 def _check_file(report: Report) -> Report:

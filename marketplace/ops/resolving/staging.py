@@ -109,7 +109,7 @@ def fetch_package(
         elif listed.source.is_git:
             staged = _from_repository(config, session, listed, wanted, neighbours)
         elif listed.source.kind == "command":
-            staged = _from_command(session, listed.source)
+            staged = _from_command(config, session, listed.source)
         else:
             staged = _from_download(config, session, listed, wanted)
         copy, revision, fallback, producer = staged
@@ -148,7 +148,8 @@ def _from_marketplace(
             if error.code not in ("error_auth", "error_not_found", "offline"):
                 raise
             config.warn(f"{listed.id} is installed from a copy that {flaw}. {error.message}")
-    copy = copy_plugin(_folder_in(market.root, listed), market.root, session.workspace.new_path())
+    folder, target = _folder_in(market.root, listed), session.workspace.new_path()
+    copy = copy_plugin(folder, market.root, target, private=config.places.private)
     return _Staged(copy, Revision(market.commit, wanted.release), (market.commit or "unknown")[:12])
 
 
@@ -199,7 +200,7 @@ def _from_repository(
     return _Staged(copy, Revision(checkout.commit, wanted.release), checkout.commit[:12] + suffix)
 
 
-def _from_command(session: Session, source: PluginSource) -> _Staged:
+def _from_command(config: Configuration, session: Session, source: PluginSource) -> _Staged:
     from marketplace.fetch import command
 
     folder = command.produce(source.location, source.fields.get("timeout", 60))
@@ -207,7 +208,8 @@ def _from_command(session: Session, source: PluginSource) -> _Staged:
     if source.fields.get("mode") == "link":
         copy = command.link_plugin(folder, target)
     else:
-        copy = copy_plugin(folder, folder, target, (command.MAX_ENTRIES, command.MAX_BYTES))
+        limits = command.MAX_ENTRIES, command.MAX_BYTES
+        copy = copy_plugin(folder, folder, target, limits, config.places.private)
     return _Staged(copy, Revision(), content_hash(copy.files).removeprefix("sha256:")[:12], folder)
 
 
