@@ -2,13 +2,24 @@
 
 import itertools
 import json
+import random
 import shutil
 import signal
+import tempfile
 import time
 from pathlib import Path
 
 import pytest
 
+from tests.support.disks import (
+    PENDING,
+    SABOTEUR,
+    age_locks,
+    mount,
+    processes_in,
+    unmount,
+    with_own_mounts,
+)
 from tests.support.stories import (
     OPTIONS,
     REFUSED,
@@ -29,7 +40,7 @@ from tests.support.world import (
     write,
 )
 
-SABOTEUR = Path(__file__).parent / "support/saboteur"
+SAMPLES = 8  # steps of each command, where striking at all of them would take too long
 
 
 def busy_machine(world):
@@ -148,6 +159,109 @@ def test_after_a_fault_at_any_step_a_plain_rerun_ends_as_an_undisturbed_run(
     assert step > 1
 
 
+def some_steps(world, line, fault, count, **env):
+    """Runs the command undisturbed, and picks among its steps, always the same ones."""
+    ran = world.mkt(*line.split(), env={"PYTHONPATH": SABOTEUR, "FAULT": f"{fault}:0"} | env)
+    steps = range(1, ran.err.count("STEP\n") + 1)
+    return sorted(random.Random(line + fault).sample(steps, min(count, len(steps))))
+
+
+def strike(world, line, fault, step, **env):
+    env |= {"PYTHONPATH": SABOTEUR, "FAULT": f"{fault}:{step}"}
+    struck = world.mkt(*line.split(), status=None, env=env)
+    assert "STRUCK" in struck.err, step
+    return struck
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "uninstall app",
+        "update --all",
+        "marketplace remove m",
+        f"marketplace rename {REFUSED} acme",
+        "verify --repair",
+        "undo --yes",
+    ],
+)
+@with_own_mounts
+def test_faults_lose_nothing_on_an_image_layer_with_data_on_a_volume(world, tmp_path, line):
+    def reset():
+        unmount(world.home)
+        for folder in projects:
+            shutil.rmtree(folder)
+            shutil.copytree(tmp_path / folder.name, folder)
+        upper, work = (Path(tempfile.mkdtemp(dir=tmp_path)) for _ in range(2))
+        mount("overlay", world.home, f"lowerdir={image},upperdir={upper},workdir={work},userxattr")
+        mount("tmpfs", world.plugins / "data")
+        shutil.copytree(image / ".claude/plugins/data", world.plugins / "data", dirs_exist_ok=True)
+
+    CHANGES[line](world)
+    for data in world.plugins.glob("data/*"):
+        write(data, {"more/rows": "precious too"})
+    projects = [path for path in world.root.iterdir() if path.name in ("project", "other")]
+    for folder in (world.home, *projects):
+        shutil.copytree(folder, tmp_path / folder.name)
+    image, before = tmp_path / "home", world.snapshot()
+
+    for fault in ("kill", "error", "interrupt"):
+        reset()
+        steps = some_steps(world, line, fault, SAMPLES, FAULT_IN_FOLDERS=1)
+        expected = timeless(world)
+        for step in steps:
+            reset()
+            struck = strike(world, line, fault, step, FAULT_IN_FOLDERS=1)
+            if fault != "kill" and struck.status:
+                assert world.snapshot() == before or timeless(world) == expected, (fault, step)
+            was_undone = line.startswith("undo") and not (world.plugins / PENDING).exists()
+            if not (was_undone and timeless(world) == expected):
+                rerun = world.json(*line.split(), status=None)
+                assert rerun.get("failureCode") in (None, "not_installed", "not_configured"), step
+            assert timeless(world) == expected, (fault, step)
+
+
+# What mkt is killed in, and what the user then does with Claude Code.
+SEQUELS = {
+    "install near --marketplace acme/team": (
+        then(team_project, lambda w: w.project_settings.unlink()),
+        ["install near --marketplace acme/team", "install far@team"],
+    ),
+    "update --all": (then(new_content), ["marketplace update m", "update lib@m"]),
+    "uninstall app": (then(), ["uninstall app@m"]),
+    "marketplace remove m": (then(), ["marketplace remove m"]),
+}
+
+
+@pytest.mark.parametrize("line", SEQUELS)
+def test_recovery_keeps_what_claude_code_did_after_the_kill(world, tmp_path, line):
+    def reset():
+        shutil.rmtree(world.home)
+        shutil.copytree(tmp_path / "home", world.home)
+
+    def shown():
+        rows = world.claude_list()
+        return {row["id"]: (row["version"], row["enabled"], row.get("errors")) for row in rows}
+
+    prepare, sequel = SEQUELS[line]
+    prepare(world)
+    shutil.copytree(world.home, tmp_path / "home")
+
+    for step in some_steps(world, line, "kill", SAMPLES):
+        reset()
+        strike(world, line, "kill", step)
+        age_locks(world)
+        succeeded = [not world.claude(*words.split(), status=None).status for words in sequel]
+        theirs, was_pending = shown(), (world.plugins / PENDING).exists()
+
+        ran = world.mkt("install", "format@tools")
+
+        assert ("had been interrupted" in ran.err) == was_pending, step
+        if all(succeeded):
+            assert shown() == theirs | {"format@tools": ("1.0.0", True, None)}, step
+        else:
+            assert world.claude_loads()["format@tools"] == "1.0.0", step
+
+
 def test_a_really_full_disk_changes_nothing_and_says_so(world):
     skip_without("mount namespaces, for a small disk", can_mount())
     world.publish("acme/m", catalog("m", "p") | plugin("p") | {"plugins/p/big": "x" * 100_000})
@@ -168,7 +282,7 @@ def test_a_really_full_disk_changes_nothing_and_says_so(world):
     assert [ran.err for ran in failures if "space" not in ran.err] == []
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT])
 def test_an_interrupt_ends_the_run_at_once_and_leaves_nothing(world, number):
     team_project(world)
     world.mkt("marketplace", "add", "acme/team")
@@ -177,7 +291,7 @@ def test_an_interrupt_ends_the_run_at_once_and_leaves_nothing(world, number):
     world.host.fault = "stall"
 
     with world.start(
-        MKT, "sync", "--json", preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        MKT, "sync", "--json", preexec_fn=lambda: signal.signal(number, signal.SIG_DFL)
     ) as running:
         while not world.host.requests and running.poll() is None:
             time.sleep(0.01)
@@ -187,6 +301,7 @@ def test_an_interrupt_ends_the_run_at_once_and_leaves_nothing(world, number):
     assert (running.returncode, json.loads(out)["failureCode"]) == (130, "interrupted")
     assert world.snapshot() == before
     assert not any((world.plugins / "mkt/staging").iterdir())
+    assert not processes_in(world.home)
 
 
 def finish(processes):
