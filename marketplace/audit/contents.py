@@ -24,7 +24,7 @@ from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
 from marketplace.state.receipts import Receipt, fingerprint_folder
-from marketplace.system import files
+from marketplace.system import files, trees
 
 _INSTRUCTIONS = ("skill", "command", "agent", "output-style")
 # Joiners, direction marks and variation selectors have honest uses beside emoji and other
@@ -146,7 +146,7 @@ def _instruction_files(plugin: Plugin, parts: list[Component]) -> list[Path]:
     """With the pages beside a skill, which it has Claude read."""
     paths = [path for part in parts if part.kind in _INSTRUCTIONS for path in part.files]
     for folder in [os.path.dirname(path) for path in paths if path.endswith("/SKILL.md")]:
-        pages = sorted((plugin.folder / folder).rglob("*.md"))
+        pages = trees.find(plugin.folder / folder, ".md")
         paths += [os.path.relpath(page, plugin.folder) for page in pages]
     targets = map(plugin.inside, dict.fromkeys(paths))
     return [target for target in targets if target and target.is_file()]

@@ -64,7 +64,7 @@ def run(call: Call, planner: Planner[R], word: Worder[R], *, needs_yes: bool = F
             wording, plan, warnings = word(done.result, True), done.plan, done.warnings
         else:
             line = "The last change had been interrupted, and is now rolled back."
-            wording, plan, warnings = Wording([line], {}), Plan([], []), [done.note]
+            wording, plan, warnings = Wording([line], {}), Plan([], []), [str(done)]
     return _report(call, wording, plan, warnings)
 
 

@@ -62,6 +62,7 @@ def _wrong_usage(usage: click.UsageError, context: Context) -> int:
 
 def _report(error: MktError, context: Context) -> None:
     first, *rest = redact(error.message).split("\n")
+    output.warn(error.fields.get("warnings", ()))
     output.complain("error:", "red", first)
     output.say((f"  {line}" for line in rest), err=True)
     if context.as_json:

@@ -1,6 +1,5 @@
 """The Session of a command that may fetch: its progress display and its questions."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,12 +16,19 @@ from marketplace.resolve.session import Consent, Session
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
 from marketplace.state.seeds import open_seed
+from marketplace.system import account
 
 R = TypeVar("R")
 
 
 def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def places_to_write() -> Places:
+    places = Places.from_environment()
+    account.become_owner(places.config, places.root)
+    return places
 
 
 def ask(question: str, progress: Progress) -> bool:
@@ -35,8 +41,7 @@ def ask(question: str, progress: Progress) -> bool:
 @contextmanager
 def open_session(call: Call, progress: Progress, *, applies: bool) -> Iterator[Session]:
     """Only a run that `applies` its plan can consent to a command."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that staging is removed
-    places, consent = Places.from_environment(), None
+    places, consent = places_to_write(), None
     if applies and not call.no_new_code:
         consent = Consent(
             call.yes, call.accept_command, lambda q: is_interactive() and ask(q, progress)

@@ -13,7 +13,7 @@ from marketplace.model import manifest
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
 from marketplace.model.manifest import Kind
-from marketplace.system import files
+from marketplace.system import files, trees
 
 _INLINE_SHELL = r"(?m)(?:^|\s)!`([^`\n]+)`|^```!\s*\n([^`]+)"
 _OWN_FILE = r"CLAUDE_PLUGIN_ROOT\}?[\\\"']*/([^\s\"'\\;|&)]+)"
@@ -85,7 +85,7 @@ def _named_files(plugin: Plugin, kind: Kind) -> Iterator[tuple[str, str]]:
         if target and target.is_file():
             yield target.name.removesuffix(kind.suffix), os.path.normpath(root)
         elif target:
-            for file in sorted(target.rglob(f"*{kind.suffix}")):
+            for file in trees.find(target, kind.suffix):
                 name = ":".join(file.relative_to(target).parts).removesuffix(kind.suffix)
                 yield name, file.relative_to(plugin.folder).as_posix()
 

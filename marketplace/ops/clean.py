@@ -1,5 +1,6 @@
 """`clean`: freeing what nothing uses. This is the one change that cannot be undone."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ from marketplace.state.installation import Installation
 from marketplace.state.leases import is_in_use, is_running
 from marketplace.state.places import Places
 from marketplace.state.receipts import receipt_of
-from marketplace.system import files
+from marketplace.system import files, moves
 from marketplace.system.checkouts import head_commit
 from marketplace.transaction import execution, journal, locks
 
@@ -25,17 +26,23 @@ class Garbage(NamedTuple):
     bytes: int
 
 
-def clean(places: Places, on_wait: Callable[[], None], *, everything: bool) -> list[Garbage]:
+class Cleaned(NamedTuple):
+    found: list[Garbage]
+    recovery: execution.Recovery | None = None
+
+
+def clean(places: Places, on_wait: Callable[[], None], *, everything: bool) -> Cleaned:
     if not places.root.exists():
-        return survey(places, everything=everything)
+        return Cleaned(survey(places, everything=everything))
     with locks.run_lock(places, on_wait):
         if everything and _is_hopeless(places):
             journal.pending_path(places).unlink()
-        execution.recover(places)
+        recovery = execution.recover(places)
         found = survey(places, everything=everything)
         for garbage in found:
             _delete(places, garbage.path)
-    return found
+        journal.tidy_secrets_folder(places)
+    return Cleaned(found, recovery)
 
 
 def _is_hopeless(places: Places) -> bool:
@@ -87,8 +94,12 @@ def _unused_store(installation: Installation) -> Iterator[Path]:
     used |= {receipt.revision.download for receipt in receipts if receipt}
     store = installation.places.store
     for entry in (*store.glob("git/*/*"), *store.glob("downloads/*")):
-        name = entry.read_text() if entry.suffix == ".ref" else entry.stem
-        if name not in used and (entry.suffix != ".tmp" or _is_abandoned(entry)):
+        name = files.read_text(entry) if entry.suffix == ".ref" and entry.is_file() else entry.stem
+        if (
+            name not in used
+            and os.access(entry.parent, os.W_OK)
+            and (entry.suffix != ".tmp" or _is_abandoned(entry))
+        ):
             yield entry
 
 
@@ -110,7 +121,7 @@ def _history(places: Places, everything: bool) -> Iterator[Path]:
         if everything or change.is_expired or change.is_undone:
             yield change.folder
     kept = {c.id for c in changes if not (everything or c.is_expired or c.is_undone)}
-    for secrets in files.children(places.config / ".mkt-secrets"):
+    for secrets in journal.secret_files(places):
         stamp = secrets.name.partition("-")[0]
         expired = stamp.isdecimal() and journal.HistoryItem(places, secrets.name).is_expired
         if secrets.name not in kept and (
@@ -134,8 +145,7 @@ def _delete(places: Places, path: Path) -> None:
     if places.store in path.parents:
         doomed = path.with_name(f"{doomed.name}.tmp")
     if path.is_dir():
-        files.move(path, doomed)
-    files.remove(doomed)
+        moves.discard(path, doomed)
     path.unlink(missing_ok=True)
     if places.cache in path.parents:
         places.receipt(path).unlink(missing_ok=True)

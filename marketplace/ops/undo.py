@@ -11,8 +11,8 @@ from marketplace.state.records import Record, Records
 from marketplace.state.registry import Registry
 from marketplace.transaction import journal
 from marketplace.transaction.draft import Draft
-from marketplace.transaction.journal import HistoryItem, Journal
 from marketplace.transaction.rehearsal import Rehearsal
+from marketplace.transaction.since import Since
 from marketplace.transaction.steps import Move, Step, WriteFile
 
 
@@ -33,18 +33,16 @@ def undo(draft: Draft) -> Undone | None:
         return None
     draft.text(last.change.journal)  # so that two undos at once cannot both take it
     steps = _reachable(draft, last.inverse())
-    rehearsal = Rehearsal(HistoryItem.new(draft.places), steps)
-    after = _state_after(draft, rehearsal)
+    since = Since(last, steps)
+    if obstacles := since.obstacles():
+        message = f"Cannot undo `{last.command}`: {'; '.join(obstacles)} since."
+        raise MktError("conflict", f"{message} Nothing was changed.")
+    after = _state_after(draft, since.rehearsal)
     # Undoing a repair brings the damage back, as asked.
     is_readable = not any(document.fault for document in (*after, draft.registry, draft.records))
-    conflicts = rehearsal.conflicts or (
-        list(_mismatches(draft, after, last)) if is_readable else []
-    )
-    if conflicts:
-        message = f"Cannot undo `{last.command}`: {'; '.join(conflicts)} since."
-        raise MktError("conflict", f"{message} Nothing was changed.")
     draft.add_steps(*_sparing_loaded_folders(draft, steps))
     if is_readable:
+        _require_allowed(draft, after)
         draft.add_steps(*_data_made_since(draft, after.records, steps))
     draft.add_steps(Move(last.change.journal, last.change.folder / "undone.json"))
     if not is_readable:
@@ -78,23 +76,14 @@ def _state_after(draft: Draft, rehearsal: Rehearsal) -> _State:
     )
 
 
-def _mismatches(draft: Draft, after: _State, last: Journal) -> Iterator[str]:
-    """What the undone state would get wrong, given what has happened since. Policy raises."""
-    now, then, later = draft.registry.labels(), last.header["sources"], after.registry.labels()
+def _require_allowed(draft: Draft, after: _State) -> None:
+    now = draft.registry.sources()
     for name, source in after.registry.sources().items():
-        if later[name] != now.get(name):
+        if source != now.get(name):
             admit_source(draft.policy, source)
-    for record in draft.records.all():
-        name = record.plugin.marketplace
-        is_newer = (record.installed_at or "") > last.header["time"]
-        if not after.records.of(record.plugin):
-            draft.policy.check_optional(record.plugin)
-        elif is_newer and name in now and name not in later:
-            yield f"{record.plugin} has been installed"
-    for plugin in after.records.plugins:
-        name = plugin.marketplace
-        if not draft.records.of(plugin) and later.get(name) != then.get(name):
-            yield f'the marketplace "{name}" of {plugin} has been removed or replaced'
+    for plugin in draft.records.plugins:
+        if not after.records.of(plugin):
+            draft.policy.check_optional(plugin)
 
 
 def _only_in(ours: Records, theirs: Records) -> list[Record]:

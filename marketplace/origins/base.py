@@ -4,7 +4,7 @@ import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
@@ -42,6 +42,7 @@ class Order(NamedTuple):
     workspace: Workspace
     policy: Policy
     config: Path  # where a headersHelper runs
+    private: Collection[Path]  # what no copy may take in
     marketplace_headers: Callable[[], dict[str, str]]
 
 

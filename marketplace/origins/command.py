@@ -30,7 +30,8 @@ class Command(Origin):
         if self.is_linked:
             copy = command.link_plugin(folder, target)
         else:
-            copy = copy_plugin(folder, folder, target, (command.MAX_ENTRIES, command.MAX_BYTES))
+            limits = command.MAX_ENTRIES, command.MAX_BYTES
+            copy = copy_plugin(folder, folder, target, limits, order.private)
         version = content_hash(copy.files).removeprefix("sha256:")[:12]
         return Delivery(copy, Revision(), version, producer=folder)
 

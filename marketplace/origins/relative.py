@@ -61,7 +61,12 @@ class Relative(Origin):
         if isinstance(source, Git) and source.sparse_paths:
             cause += ", or lies outside the sparse folders"
         absent = MktError("source_missing", f"Its folder {self.folder} {cause}.")
-        return copy_plugin(folder_in(root, self.folder, absent), root, order.workspace.new_path())
+        return copy_plugin(
+            folder_in(root, self.folder, absent),
+            root,
+            order.workspace.new_path(),
+            private=order.private,
+        )
 
     def _flaw_of_copy(self, order: Order) -> str | None:
         root = order.marketplace.root

@@ -44,8 +44,18 @@ def fetch_package(
     """The caller has permission. `others` are being fetched too, and may share a checkout."""
     marketplace, workspace = offer.marketplace, session.workspace
     headers = partial(request_headers, installation, session, marketplace.source)
-    policy, config = installation.policy, installation.places.config
-    order = Order(offer.id, revision, marketplace, others, workspace, policy, config, headers)
+    policy, places = installation.policy, installation.places
+    order = Order(
+        offer.id,
+        revision,
+        marketplace,
+        others,
+        workspace,
+        policy,
+        places.config,
+        places.private,
+        headers,
+    )
     key = "plugin", offer.id, repr(offer.entry.written), marketplace.root, marketplace.commit
     copy, got, version, producer, caveat = workspace.once(
         (*key, revision), partial(offer.origin.fetch, order)

@@ -27,6 +27,7 @@ class Places:
         self._former_home = former_home
         self.user_settings = config / "settings.json"
         self.credentials = config / ".credentials.json"
+        self.secrets = config / ".mkt-secrets"
         self.registry = root / "known_marketplaces.json"
         self.records = root / "installed_plugins.json"
         self.marketplaces = root / "marketplaces"
@@ -41,6 +42,11 @@ class Places:
         listed = os.environ.get("CLAUDE_CODE_PLUGIN_SEED_DIR", "").split(os.pathsep)
         seeds = [absolute(seed) for seed in listed if seed]
         return cls(config, root, seeds, _from_variable("MKT_CACHE_DIR"))
+
+    @property
+    def private(self) -> list[Path]:
+        """What is no part of a plugin, even when the plugin's folder holds it."""
+        return [self.root, self.own, self.store, self.credentials, self.secrets]
 
     @property
     def global_state(self) -> Path:

@@ -52,9 +52,6 @@ class Registry(Document):
     def sources(self) -> dict[str, Source]:
         return {known.name: known.source for known in self.all() if known.source}
 
-    def labels(self) -> dict[str, str]:
-        return {} if self.fault else {name: str(source) for name, source in self.sources().items()}
-
     def local_within(self, folder: Path) -> Registration | None:
         """A marketplace of the user's own that lies where a fetched copy would go."""
         local = (known for known in self.all() if isinstance(known.source, Local))

@@ -5,7 +5,6 @@ from contextlib import ExitStack
 from typing import Generic, NamedTuple, TypeVar
 
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject
 from marketplace.transaction import execution, journal, locks
 from marketplace.transaction.draft import Draft
 from marketplace.transaction.git_ignore import ignore_local_settings
@@ -40,26 +39,33 @@ def preview(draft: Draft, planner: Callable[[Draft], R]) -> Outcome[R]:
 
 def apply(change: Change[R]) -> Outcome[R] | execution.Recovery:
     """For an undo, rolling back a killed run is all that there is to do."""
+    notes: list[str] = []
+    try:
+        return _apply(change, notes)
+    except MktError as error:  # a recovery stands, whatever became of the change after it
+        raise MktError(error.code, error.message, **error.fields, warnings=notes) from error
+
+
+def _apply(change: Change[R], notes: list[str]) -> Outcome[R] | execution.Recovery:
     draft = change.new_draft()
-    places, notes = draft.places, list[str]()
+    places = draft.places
     with ExitStack() as held:
         is_locked = execution.is_unsettled(places)
         if is_locked:
             held.enter_context(locks.run_lock(places, change.on_wait))
         for _ in range(_ATTEMPTS):
             if is_locked and (recovery := execution.recover(places)):
-                notes.append(recovery.note)
-                if change.is_undo and not recovery.was_undo:
+                notes.append(str(recovery))
+                if change.is_undo and not recovery.was_undo and not recovery.finished:
                     return recovery
             draft = change.new_draft() if is_locked else draft
-            about: JsonObject = {"command": change.command, "sources": draft.registry.labels()}
             outcome = _confirmed(change, draft, notes, is_locked=is_locked)
             if outcome and not outcome.plan.steps:
                 return outcome
             if not is_locked:
                 held.enter_context(locks.run_lock(places, change.on_wait))
                 is_locked = True
-            if outcome and _committed(change, draft, outcome.plan, about):
+            if outcome and _committed(change, draft, outcome.plan):
                 return outcome
     raise MktError("conflict", "Another program keeps changing the same files. Try again.")
 
@@ -86,7 +92,7 @@ def _confirmed(
     return outcome
 
 
-def _committed(change: Change[R], draft: Draft, plan: Plan, about: JsonObject) -> bool:
+def _committed(change: Change[R], draft: Draft, plan: Plan) -> bool:
     if execution.is_unsettled(draft.places):
         return False
     try:
@@ -94,7 +100,7 @@ def _committed(change: Change[R], draft: Draft, plan: Plan, about: JsonObject) -
             if draft.is_stale():
                 return False
             is_undoable = bool(plan.shown) and not change.is_undo
-            execution.apply(draft.places, plan.steps, about, undoable=is_undoable)
+            execution.apply(draft.places, plan.steps, change.command, undoable=is_undoable)
     except execution.Overtaken:
         return False
     return True

@@ -2,12 +2,11 @@
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import changing, options, sessions
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, report
 from marketplace.model.text import human_size, plural
 from marketplace.ops import clean as op
-from marketplace.state.places import Places
 
 _NOUNS = {
     "version": "old version",
@@ -22,11 +21,11 @@ _NOUNS = {
 @options.shared(changes=True)
 def clean(call: Call, everything: bool) -> int:
     """Free old versions, unused downloads and expired data."""
-    places = Places.from_environment()
+    places = sessions.places_to_write()
     if call.dry_run:
-        found = op.survey(places, everything=everything)
+        found, recovery = op.survey(places, everything=everything), None
     else:
-        found = op.clean(places, changing.on_wait, everything=everything)
+        found, recovery = op.clean(places, changing.on_wait, everything=everything)
     total = sum(garbage.bytes for garbage in found)
     lines = [f"{'Would free' if call.dry_run else 'Freed'} {human_size(total)}."]
     for kind, noun in _NOUNS.items():
@@ -34,4 +33,8 @@ def clean(call: Call, everything: bool) -> int:
             lines.append(f"  {plural(len(sizes), noun)}: {human_size(sum(sizes))}")
     actions = [{"action": "delete", **each._asdict(), "path": str(each.path)} for each in found]
     fields = {"bytes": total, "changed": bool(found), "actions": actions}
-    return report(call, Wording(lines if found else ["Nothing to clean."], fields))
+    return report(
+        call,
+        Wording(lines if found else ["Nothing to clean."], fields),
+        [str(recovery)] if recovery else [],
+    )
