@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from marketplace.system.files import _rename
+from marketplace.system.moves import rename
 from tests.support.world import Link, Script, catalog, github, plugin, read, tree, write
 
 
@@ -167,9 +167,9 @@ def test_on_windows_a_rename_waits_for_a_scanner_to_let_go(world, monkeypatch):
         replace(source, target)
 
     write(world.root, {"staged": "new"})
-    monkeypatch.setattr("marketplace.system.files.sys", SimpleNamespace(platform="win32"))
+    monkeypatch.setattr("marketplace.system.moves.sys", SimpleNamespace(platform="win32"))
     monkeypatch.setattr(os, "replace", held)
 
-    _rename(world.root / "staged", world.root / "placed")
+    rename(world.root / "staged", world.root / "placed")
 
     assert (world.root / "placed").read_text() == "new"
