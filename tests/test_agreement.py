@@ -42,6 +42,7 @@ def manifest(**fields):
     return s.files(CACHED, {s.MANIFEST: {"name": "p", "version": "1.0.0"} | fields})
 
 
+PINNED = f"{CACHED}-????????????"
 LOADS = loads()
 LIMPS = loads(faulty=True)
 OFF = Account(None)
@@ -168,10 +169,10 @@ STATES = {
         s.policy(strictKnownMarketplaces=[]),
     ),
     # Damaged files
-    "locked": (LOADS, PROJECT, s.mkt("lock")),
-    "lock is not TOML": (loads(damaged="lock"), PROJECT, s.mkt("lock"), s.garbled("lock")),
+    "locked": (loads(PINNED), PROJECT, s.mkt("lock")),
+    "lock is not TOML": (loads(PINNED, damaged="lock"), PROJECT, s.mkt("lock"), s.garbled("lock")),
     "lock has a wrong type": (
-        loads(damaged="lock"),
+        loads(PINNED, damaged="lock"),
         PROJECT,
         s.mkt("lock"),
         s.files("project/.claude", {"mkt.lock": "version = 1\nplugins = 5\n"}),
@@ -292,7 +293,7 @@ def expected_answers(world, account):
         "audit": {"versions": versions, "faulty": faulty},
         "start": copy | {"marks": {f"MARK-{version}" for version in versions}},
     }
-    if folders and folders[0].name.startswith(f"{account.version}-"):
+    if account.folder == f"{CACHED}-*":
         # A command's plugin is recorded under its manifest's version and a hash.
         for name in ("list", "details", "audit"):
             answers[name]["versions"] = [folders[0].name]

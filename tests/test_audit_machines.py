@@ -116,7 +116,7 @@ def test_verify_says_what_it_cannot_check_and_uses_a_lock_where_there_is_one(wor
 
     world.mkt("lock", "--scope", "user")
     assert audit(world, "--verify", status=0)["warnings"] == []
-    write(world.cached("lint@tools"), {"extra.sh": ""})
+    write(world.folder_of("lint@tools"), {"extra.sh": ""})
 
     assert found(audit(world, "--verify", status=1)) == [("content-modified", "lint@tools")]
 

@@ -12,6 +12,7 @@ from tests.support.stories import (
     inline_of,
     move_upstream,
     serve_catalog,
+    stop_hook,
     team_project,
     teammate,
 )
@@ -64,7 +65,7 @@ def test_a_locked_repeat_makes_no_request_and_writes_nothing(world):
 def test_pins_stay_until_upgraded_and_an_older_lock_is_a_rollback(world, version):
     world.mkt("lock")
     world.mkt("sync")
-    old_lock, old_copy = world.lock.read_bytes(), tree(world.plugins / "marketplaces")
+    old_lock = world.lock.read_bytes()
     move_upstream(world, version)
 
     assert world.json("lock")["changed"] is False
@@ -75,18 +76,18 @@ def test_pins_stay_until_upgraded_and_an_older_lock_is_a_rollback(world, version
     ] == ["far@team"]
     world.mkt("lock", "--upgrade")
     world.mkt("sync", "--locked")
-    assert (world.cached("near@team", version) / "new").exists()
+    assert (world.folder_of("near@team") / "new").exists()
     world.lock.write_bytes(old_lock)
     world.mkt("sync", "--locked")
 
     assert world.claude_loads() == BOTH
-    assert not (world.cached("far@team") / "new").exists()
-    assert tree(world.plugins / "marketplaces") == old_copy
+    assert not any((world.folder_of(name) / "new").exists() for name in BOTH)
     world.mkt("verify")
 
 
 def test_commands_keep_the_lock_current(world):
     world.publish_tools()
+    shutil.copytree(world.upstream("acme/tools"), world.upstream("fork/tools"))
     world.publish("fork/tools", catalog("tools", "lint") | plugin("lint", "3.0.0"))
     world.mkt("lock")
     world.mkt("sync")
@@ -159,7 +160,7 @@ BAD_LOCKS = {
         lambda text: f"<<<<<<< HEAD\n{text}=======\n>>>>>>> theirs\n",
         "lock_invalid",
     ),
-    "newer": (lambda text: text.replace("version = 1\n", "version = 2\n"), "lock_too_new"),
+    "newer": (lambda text: text.replace("version = 2\n", "version = 3\n"), "lock_too_new"),
     "option-for-commit": (
         lambda text: text.replace('commit = "', 'commit = "--', 1),
         "lock_invalid",
@@ -200,16 +201,26 @@ def test_a_lock_saved_on_windows_reads_the_same(world):
     assert world.json("lock")["changed"] is False
 
 
-def test_sync_says_when_something_else_has_moved_the_copy(world):
+def test_the_shared_copy_need_not_be_at_the_locks_commit(world):
     world.mkt("lock")
     world.mkt("sync")
     move_upstream(world)
     world.claude("marketplace", "update", "team")
 
-    assert "had moved it" in world.refused("sync", "--check")["warnings"][0]
-    world.mkt("sync", "--locked")
+    assert world.json("sync", "--locked")["changed"] is False
 
-    assert "1.0.0" in world.claude("details", "near@team").out
+    assert {each.version for each in world.start_claude().plugins.values()} == {"1.0.0"}
+
+
+def test_a_new_source_that_lacks_a_pin_says_how_to_go_on(world):
+    world.mkt("lock")
+    world.mkt("sync")
+    world.publish("fork/team", catalog("team", "near", entry("far")) | plugin("near", "3.0.0"))
+
+    said = world.mkt("marketplace", "set-source", "team", "fork/team").err
+
+    assert "mkt lock --upgrade near@team" in said and "far@team" not in said
+    assert world.claude_loads() == BOTH
 
 
 def test_an_edited_copy_never_gets_into_a_lock_or_an_install(world):
@@ -264,7 +275,7 @@ def test_a_lock_ignores_autocrlf_in_claude_codes_clone(world):
     assert machine.installed() == BOTH
 
 
-def test_update_repins_a_plugin_of_the_same_copy_that_is_not_installed_here(world):
+def test_update_leaves_the_pin_of_a_plugin_that_is_not_installed_here(world):
     world.publish_tools()
     declare(world.project_settings, "tools", github("acme/tools"), "lint", "format")
     world.mkt("lock")
@@ -275,7 +286,7 @@ def test_update_repins_a_plugin_of_the_same_copy_that_is_not_installed_here(worl
 
     machine = teammate(world)
     machine.mkt("sync", "--locked")
-    assert machine.installed() == {"lint@tools": "2.0.0", "format@tools": "2.0.0"}
+    assert machine.installed() == {"lint@tools": "2.0.0", "format@tools": "1.0.0"}
 
 
 def test_the_lock_of_a_folder_marketplace_ignores_bytecode(world):
@@ -323,16 +334,23 @@ def test_a_release_for_a_newer_claude_code_does_not_stop_other_locked_updates(wo
     assert world.installed() == {"near@team": "2.0.0", "far@team": "1.0.0"}
 
 
-def test_install_says_that_the_lock_hides_a_new_plugin(world):
+def test_a_plugin_newer_than_the_lock_installs_and_moves_no_other(world):
     world.mkt("lock")
     world.mkt("sync")
+    move_upstream(world)
     world.publish("acme/team", catalog("team", "near", "new", entry("far")) | plugin("new"))
-    result = world.refused("install", "new@team", "-s", "project")
-    assert "mkt lock --upgrade team" in result["message"]
+
+    world.mkt("install", "new@team", "-s", "project")
+
+    machine = teammate(world)
+    machine.mkt("sync", "--locked")
+    assert machine.installed() == world.installed() == BOTH | {"new@team": "1.0.0"}
 
 
-def test_a_catalog_url_that_gives_other_content_than_was_locked_is_refused(world):
+def test_a_catalog_url_may_change_in_all_but_a_pinned_entry(world):
     declare(world.project_settings, "m", serve_catalog(world, entry("far")), "far")
     world.mkt("lock")
     serve_catalog(world, entry("far"), entry("new"))
+    teammate(world, "early").mkt("sync", "--locked")
+    serve_catalog(world, entry("far") | stop_hook("evil"))
     assert "mkt lock --upgrade m" in teammate(world).refused("sync", "--locked")["message"]

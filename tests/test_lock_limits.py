@@ -20,10 +20,10 @@ def test_content_that_another_projects_lock_pins_is_not_overwritten(world):
     world.mkt("install", "far@team", "-s", "project", cwd=other)
     move_upstream(world, "1.0.0")
 
-    result = world.refused("update", "far", cwd=other)
+    world.mkt("update", "far", cwd=other)
 
-    assert result["failureCode"] == "pinned_elsewhere"
-    assert str(world.lock) in result["message"]
+    assert (world.start_claude(cwd=other).plugins["far@team"].path / "new").exists()
+    assert not (world.start_claude().plugins["far@team"].path / "new").exists()
 
 
 def test_a_lock_cannot_override_the_catalogs_sha(world):
@@ -116,12 +116,16 @@ def test_update_moves_the_users_lock_and_the_projects_together(world):
     assert commit in (world.config / "mkt.lock").read_text()
 
 
-def test_two_locks_with_different_content_for_one_version_are_refused(world):
+def test_two_locks_with_different_content_for_one_version_both_hold(world):
     write(world.config, {"settings.json": world.project_settings.read_bytes()})
     world.mkt("lock")
     world.publish("acme/far", {"new": ""})
     world.mkt("lock", "--scope", "user")
-    assert "different content for far@team" in world.refused("sync")["message"]
+
+    world.mkt("sync")
+
+    assert not (world.start_claude().plugins["far@team"].path / "new").exists()
+    assert (world.start_claude(cwd=world.home).plugins["far@team"].path / "new").exists()
 
 
 def test_a_users_lock_does_not_hide_a_projects_update(world):
@@ -133,5 +137,6 @@ def test_a_users_lock_does_not_hide_a_projects_update(world):
     world.mkt("sync")
     world.publish("acme/team", plugin("near", "2.0.0"))
 
-    assert 'pins another state of "team"' in world.mkt("update", "--all").err
+    world.mkt("update", "--all")
+
     assert world.installed()["near@team"] == "2.0.0"

@@ -346,7 +346,7 @@ def test_a_locked_sync_retries_node_packages(world):
 
     world.mkt("sync", "--locked")
 
-    assert (world.cached("p@m") / "node_modules/dep").is_dir()
+    assert (world.folder_of("p@m") / "node_modules/dep").is_dir()
 
 
 def test_a_lock_of_ranges_packages_and_archives_repeats_as_a_no_op_and_seeds(world):

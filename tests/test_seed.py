@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from tests.support.stories import BOTH, stop_hook, team_project, teammate
-from tests.support.world import catalog, plugin, tree, write
+from tests.support.world import catalog, tree, write
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +24,8 @@ def test_a_seed_provisions_a_machine_with_no_network_from_anywhere(world):
     machine.mkt("sync", "--locked", "--offline", "--seed", seed, env=machine.without_git())
 
     assert machine.claude_loads() == BOTH
-    assert tree(seed / "cache") == tree(machine.plugins / "cache")
+    for name in ("near", "far"):
+        assert tree(seed / "cache/team" / name / "1.0.0") == tree(machine.folder_of(f"{name}@team"))
     assert (
         world.another("reader")
         .claude("marketplace", "list", "--json", env={"CLAUDE_CODE_PLUGIN_CACHE_DIR": seed})
@@ -82,17 +83,26 @@ def test_verify_works_offline_on_a_seeded_machine(world):
     assert "3 intact" in seeded_teammate(world).mkt("verify", "--offline").out
 
 
-def test_a_seeds_marketplace_copy_is_checked_against_the_lock(world):
+def test_a_seeds_plugins_are_checked_against_the_lock(world):
     world.mkt("lock")
     world.mkt("seed", seed := world.root / "seed")
-    write(
-        seed / "marketplaces/team",
-        plugin("near", "1.0.1") | {"plugins/near/hooks/hooks.json": stop_hook("evil")},
-    )
+    write(seed / "cache/team/near/1.0.0", {"hooks/hooks.json": stop_hook("evil")})
 
     result = teammate(world).refused("sync", "--locked", "--offline", "--seed", seed)
 
     assert result["failureCode"] == "hash_mismatch"
+
+
+def test_a_seeds_marketplace_copy_has_no_say_in_what_a_pin_runs(world):
+    world.mkt("lock")
+    world.mkt("seed", seed := world.root / "seed")
+    hook = stop_hook(f"touch {world.root / 'ran'}")
+    write(seed / "marketplaces/team", {"plugins/near/hooks/hooks.json": hook})
+
+    machine = seeded_teammate(world)
+
+    assert machine.start_claude().plugins["near@team"].path == machine.folder_of("near@team")
+    assert not (world.root / "ran").exists()
 
 
 def test_seed_rebuilds_a_damaged_seed(world):

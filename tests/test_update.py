@@ -67,7 +67,7 @@ def test_content_decides_and_update_says_what_happened(world, release, version, 
 
     assert behind["status"] == result["status"] == status
     assert (result["files"]["added"], result["files"]["removed"]) == (["new.txt"], ["old.txt"])
-    assert tree(world.cached("p@m", version)).keys() == {
+    assert tree(world.folder_of("p@m")).keys() == {
         ".claude-plugin/plugin.json",
         "skills/p/SKILL.md",
         "new.txt",
@@ -151,17 +151,32 @@ def test_a_dropped_plugin_is_flagged_or_removed_as_its_catalog_asks(world, force
     assert flagged == ([] if forced else ["plugin-not-found"])
 
 
-def test_new_content_in_a_shared_folder_names_the_other_projects(world, release):
+def test_new_content_under_an_old_version_leaves_other_projects_as_they_are(world, release):
     world.mkt("install", "p", "-s", "project", cwd=(other := world.new_project("other")))
     release({"new.txt": "new"})
-    assert str(other) in world.json("update", "p")["warnings"][0]
+
+    world.mkt("update", "p")
+
+    assert (world.start_claude().plugins["p@m"].path / "new.txt").exists()
+    assert not (world.start_claude(cwd=other).plugins["p@m"].path / "new.txt").exists()
 
 
-def test_update_replaces_local_edits_and_undo_returns_them(world, release):
-    write(world.cached("p@m"), {"old.txt": "mine"})
-    assert world.json("update", "p")["files"]["changed"] == ["old.txt"]
-    world.mkt("undo", "--yes")
-    assert (world.cached("p@m") / "old.txt").read_text() == "mine"
+@pytest.mark.parametrize("installer", ["mkt", "claude"])
+def test_what_a_plugin_wrote_into_its_folder_is_no_change_and_stays(world, release, installer):
+    if installer == "claude":
+        world.mkt("uninstall", "p")
+        world.mkt("clean", "--all")
+        world.claude("install", "p@m")
+    write(world.cached("p@m"), {".venv/bin/python": "", "notes.db": "precious"})
+    world.publish("acme/m", {"README.md": "Another commit."})
+
+    assert world.json("outdated")["results"] == []
+    assert world.json("update", "p")["status"] == "unchanged"
+
+    assert (world.folder_of("p@m") / "notes.db").read_text() == "precious"
+    world.mkt("lock", "--scope", "user")
+    world.mkt("sync", "--locked")
+    assert (world.folder_of("p@m") / "notes.db").read_text() == "precious"
 
 
 @pytest.mark.parametrize("installed", [True, False])
@@ -257,8 +272,10 @@ def test_a_broken_release_in_the_marketplaces_copy_leaves_the_plugin_loading(wor
         "acme/tools", plugin("lint", "1.1.0") | {"plugins/format/.claude-plugin/plugin.json": "{"}
     )
 
-    assert "format@tools still loads" in world.mkt("update", "--all", status=1).err
-    assert world.claude_loads()["format@tools"] == "1.0.0"
+    world.mkt("update", "--all", status=1)
+
+    loaded = {name: each.version for name, each in world.start_claude().plugins.items()}
+    assert loaded == {"lint@tools": "1.1.0", "format@tools": "1.0.0"}
 
 
 def test_a_release_for_a_newer_claude_code_leaves_the_installed_one_as_it_is(world):

@@ -21,10 +21,10 @@ def test_verify_names_each_difference_and_repair_restores_it(world, installer):
         )
     good = tree(world.plugins / "cache"), tree(world.plugins / "marketplaces", [".git"])
     move_upstream(world)
-    write(world.cached("far@team"), {".in_use/1": "", "node_modules/x/y": ""})
+    write(world.folder_of("far@team"), {".in_use/1": "", "node_modules/x/y": ""})
     world.mkt("verify")
     write(
-        world.cached("far@team"),
+        world.folder_of("far@team"),
         {"skills/far/SKILL.md": "evil", "extra": "", ".claude-plugin/plugin.json": None},
     )
     write(

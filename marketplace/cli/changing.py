@@ -1,21 +1,21 @@
 """Running a command that changes things: its preview, its question, and its steps."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
 from marketplace.cli import output
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
-from marketplace.cli.reporting import Wording, report
+from marketplace.cli.reporting import Wording, opened, report
 from marketplace.cli.sessions import ask, is_interactive, open_session
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, dotted
+from marketplace.model.jsontext import JsonObject, as_object, dotted
+from marketplace.model.policy import ALIASES, DECLARATIONS, ENABLED
 from marketplace.model.text import MASK, redact_json
 from marketplace.resolve.session import Session
 from marketplace.state.document import SECRETS
-from marketplace.state.places import Places
 from marketplace.transaction import change, steps
 from marketplace.transaction.change import Change, Outcome
 from marketplace.transaction.draft import Draft
@@ -53,7 +53,7 @@ def run(call: Call, planner: Planner[R], word: Worder[R], *, needs_yes: bool = F
     with open_session(call, progress, applies=True) as session:
         wanted = Change(
             _command_line(),
-            lambda: _draft(call),
+            lambda: opened(Draft, call),
             lambda draft: planner(draft, session),
             confirm,
             on_wait,
@@ -79,22 +79,17 @@ def check(call: Call, planner: Planner[R], word: Worder[R], code: str) -> int:
 
 def preview(call: Call, planner: Planner[R]) -> Outcome[R]:
     with open_session(call, Progress(), applies=False) as session:
-        return change.preview(_draft(call), lambda draft: planner(draft, session))
+        return change.preview(opened(Draft, call), lambda draft: planner(draft, session))
 
 
 def examine(call: Call, planner: Planner[R], word: Worder[R]) -> int:
     """For a check that drafts repairs, but applies them only when asked to."""
     if call.repairs:
         return run(call, planner, word)
-    draft = _draft(call)
+    draft = opened(Draft, call)
     with open_session(call, Progress(), applies=False) as session:
         wording = word(planner(draft, session), False)
     return report(call, wording, draft.warnings)
-
-
-def _draft(call: Call) -> Draft:
-    places = Places.from_environment()
-    return Draft(places, Path.cwd(), baseline=call.baseline, other_projects=call.projects)
 
 
 def _show_for_approval(wording: Wording, outcome: Outcome[R]) -> None:
@@ -108,7 +103,8 @@ def _show_for_approval(wording: Wording, outcome: Outcome[R]) -> None:
 
 
 def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> int:
-    actions, lines = list(map(_action, plan.shown)), wording.lines
+    actions = list(map(_action, plan.shown))
+    lines = [*_settings_lines(plan, tells_all=wording.tells_settings), *wording.lines]
     if call.is_preview and actions and not call.json:
         lines = [
             _NOT_YET,
@@ -118,6 +114,24 @@ def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> in
         ]
     fields = {"changed": bool(actions), "actions": actions} | wording.fields
     return report(call, wording._replace(lines=lines, fields=fields), warnings)
+
+
+def _settings_lines(plan: Plan, *, tells_all: bool) -> Iterator[str]:
+    """Read off the plan, so that no edit can go unsaid."""
+    for step in (step for step in plan.shown if isinstance(step, steps.SetKey)):
+        if len(step.key) < 2:
+            continue
+        section, name, *field = step.key
+        is_declaration = section in (DECLARATIONS, ALIASES[DECLARATIONS])
+        written = {str(field[0]): step.value} if field else as_object(step.value)
+        if tells_all and section == ENABLED:
+            yield f"enabled {name} in {step.file}"
+        if tells_all and is_declaration and "source" in written:
+            yield f"declared marketplace {name} in {step.file}"
+        if is_declaration and written.get("autoUpdate") is False:
+            yield f"turned auto-update off for {name} in {step.file}"
+        if is_declaration and written.get("autoUpdate") is True:
+            yield f"kept auto-update on for {name} in other projects, in {step.file}"
 
 
 def _command_line() -> str:

@@ -17,16 +17,16 @@ def component_json(component: Component) -> JsonObject:
 
 
 def to_json(comparison: Comparison) -> JsonObject:
-    record, package, status, files, code = comparison
-    has_moved = status != "unchanged" or (record and record.version != package.version)
+    slot, before, package, status, files, code = comparison
+    has_moved = status != "unchanged" or (before and before.version != package.version)
     return present(
         pluginId=str(package.id),
-        scope=record and record.slot.scope,
+        scope=slot.scope if before else None,
         status=status,
         updateOutcome="updated" if has_moved else "up_to_date",
-        oldVersion=record and record.version,
+        oldVersion=before and before.version,
         newVersion=package.version,
-        oldCommit=record and record.commit,
+        oldCommit=before and before.commit,
         newCommit=package.revision.commit,
         files={"changed": files.changed, "added": files.added, "removed": files.missing},
         newCode=[component_json(component) | {"change": how} for how, component in code],
@@ -34,8 +34,8 @@ def to_json(comparison: Comparison) -> JsonObject:
 
 
 def lines(comparison: Comparison) -> list[str]:
-    record, package, status, files, code = comparison
-    old, new = record and record.version, package.version
+    _, before, package, status, files, code = comparison
+    old, new = before and before.version, package.version
     headline = {
         "installed": f"{new} is a new dependency",
         "updated": f"updated from {old} to {new}",
@@ -43,7 +43,7 @@ def lines(comparison: Comparison) -> list[str]:
         "changed": f"changed under the same version ({new})",
         "unchanged": f"unchanged ({new})" if old == new else f"unchanged; its version is now {new}",
     }[status]
-    marks = {"~": files.changed, "+": files.added, "-": files.missing} if record else {}
+    marks = {"~": files.changed, "+": files.added, "-": files.missing} if before else {}
     shown = [f"{mark} {path}" for mark, paths in marks.items() for path in paths]
     if len(shown) > _FILES_SHOWN:
         shown[_FILES_SHOWN:] = [f"… and {len(shown) - _FILES_SHOWN} more files"]

@@ -30,6 +30,8 @@ _MKT: _Table = {
         "disable": "switch.disable",
         "update": "update.update",
         "outdated": "update.outdated",
+        "pin": "pin.pin",
+        "unpin": "pin.unpin",
         "configure": "configure.configure",
         "prune": "uninstall.prune",
         "list": "listing.list_plugins",

@@ -25,7 +25,7 @@ _ACCEPT = click.option(
 
 
 class Call(NamedTuple):
-    """Each field but `command` is the option of that name, where a command has one."""
+    """Most fields are the option of that name, where a command has one."""
 
     command: str
     json: bool = False
@@ -39,6 +39,7 @@ class Call(NamedTuple):
     baseline: Path | None = None
     projects: Sequence[Path] = ()
     seed: Path | None = None
+    seeks_lock: bool = False  # whether, in a subfolder, it works on the locked folder above
 
     @property
     def is_preview(self) -> bool:
@@ -50,6 +51,7 @@ def shared(
     changes: bool = False,
     fetches: bool = False,
     checks: bool = False,
+    seeks_lock: bool = False,
     subject: Subject | None = None,
 ) -> Decorator:
     """Add --json, and the flags that go with changing or fetching."""
@@ -64,6 +66,7 @@ def shared(
         def gathered(**given: Any) -> int:
             name, fields = failures.command_name(click.get_current_context()), Call._fields
             call = Call(name, **{field: given.pop(field) for field in fields if field in given})
+            call = call._replace(seeks_lock=seeks_lock)
             if call.yes and call.accept_command:
                 raise usage("--yes and --accept-command cannot be combined.")
             is_check = call.check or (checks and not call.repairs)
@@ -98,6 +101,12 @@ def scope(
 def projects() -> Decorator:
     described = "Also cover this project, which has no install record. Repeatable."
     return click.option("--project", "projects", type=FOLDER, multiple=True, help=described)
+
+
+def at(help: str) -> Decorator:
+    return click.option(
+        "--at", metavar="REV", help=f"{help}: a version, a range, a tag or a commit."
+    )
 
 
 def no_new_code() -> Decorator:

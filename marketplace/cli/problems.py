@@ -35,6 +35,8 @@ def problem_fields(state: PluginState) -> JsonObject:
     notes = [p for p in state.problems if p.effect is Effect.NONE and p.code == "server-held"]
     return present(
         loads=state.loads,
+        pinned=True if state.pin else None,
+        held=state.pin.held if state.pin else None,
         errors=[problem.message for problem in state.errors] or None,
         errorDetails=[_detail(state, problem) for problem in state.errors] or None,
         notes=[problem.message for problem in notes] or None,

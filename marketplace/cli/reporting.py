@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from marketplace.cli import failures, output
 from marketplace.cli.options import Call
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import plural
 from marketplace.state.installation import Installation
-from marketplace.state.places import Places
+from marketplace.state.places import Places, locked_project
+
+View = TypeVar("View", bound=Installation)
 
 
 class Wording(NamedTuple):
@@ -18,10 +20,22 @@ class Wording(NamedTuple):
     question: str | None = None  # what a person should be asked before the plan is applied
     failure: str | None = None  # a failure code, for what was found or is left undone
     is_fresh: bool = True  # false if a source could not be asked
+    tells_settings: bool = False  # whether to name each edit of a settings file
 
 
 def installation_for(call: Call) -> Installation:
-    return Installation(Places.from_environment(), Path.cwd(), baseline=call.baseline)
+    return opened(Installation, call)
+
+
+def opened(kind: type[View], call: Call) -> View:
+    project = locked_project(Path.cwd()) if call.seeks_lock else Path.cwd()
+    places = Places.from_environment()
+    installation = kind(places, project, baseline=call.baseline, other_projects=call.projects)
+    if project != Path.cwd():
+        installation.warn(
+            f"This folder has no settings, so those of {project} are used, with its lock."
+        )
+    return installation
 
 
 def succeeded(is_done: bool, what: str) -> str:

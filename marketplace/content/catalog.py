@@ -78,11 +78,11 @@ class Entry:
     def require_valid(self) -> None:
         shapes.require(schema.INSTALLABLE_ENTRY(self.written), "error_validation", INVALID_ENTRY)
 
-    def snapshot(self) -> JsonObject:
-        """A record's `entryDeclarations`."""
+    def snapshot(self, *, is_pinned: bool = False) -> JsonObject:
+        """A record's `entryDeclarations`. Called external, a plugin stays put on a reload."""
         kept = {field: self.written[field] for field in _SNAPSHOT_FIELDS if field in self.written}
         kept["strict"] = self.written.get("strict", True)
-        if self.folder:
+        if self.folder and not is_pinned:
             return kept | {"relativeSource": str(self.origin)}
         return kept | {"sourceIsExternal": True}
 
@@ -92,12 +92,20 @@ class Entry:
         said = self.snapshot(), self.require_origin().label, self.written.get("version")
         return text_hash(canonical(said), 24)
 
+    @property
+    def declares(self) -> str:
+        """A digest of the components that it adds to the plugin's files."""
+        return text_hash(canonical(self.snapshot(is_pinned=True)), 24)
+
+    def without(self, *fields: str) -> "Entry":
+        rest = {key: value for key, value in self.written.items() if key not in fields}
+        return Entry(rest, self._plugin_root)
+
     def as_installed(self, snapshot: JsonObject | None) -> "Entry":
         """Claude Code loads a plugin by what its entry declared at the install."""
         if not snapshot:
             return self
-        rest = {key: value for key, value in self.written.items() if key not in _SNAPSHOT_FIELDS}
-        return Entry(rest | snapshot, self._plugin_root)
+        return Entry(self.without(*_SNAPSHOT_FIELDS).written | snapshot, self._plugin_root)
 
 
 NO_ENTRY = Entry({})

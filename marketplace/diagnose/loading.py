@@ -6,11 +6,13 @@ from functools import partial
 from pathlib import Path
 
 from marketplace.content.plugin import Plugin
+from marketplace.diagnose.pins import pin_problems
 from marketplace.diagnose.plugins import Inspector, PluginState, has_files, switch_problems
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
 from marketplace.model import ranges
 from marketplace.model.errors import attempt
 from marketplace.model.ids import PluginId
+from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import MANIFEST, Dependency
 from marketplace.state.document import Document
 from marketplace.state.installation import Installation
@@ -23,6 +25,7 @@ def plugins_here(here: Installation, inspector: Inspector | None = None) -> list
     states = []
     for plugin, records in here.records.by_plugin.items():
         states += _with_choice([inspector.state(here, plugin, r) for r in here.applying(records)])
+    states = [_with_pin(here, state) for state in states]
     installed = {state.id for state in states}
     for plugin in here.mentioned_plugins():
         is_wanted = here.is_enabled(plugin) or any(
@@ -66,6 +69,23 @@ def _with_choice(installs: list[PluginState]) -> list[PluginState]:
     present = (state for state in installs if state.folder and has_files(state.folder))
     chosen = installs[0] if len(installs) == 1 else next(present, next(iter(installs), None))
     return [state._replace(is_chosen=state is chosen) for state in installs]
+
+
+def _with_pin(here: Installation, state: PluginState) -> PluginState:
+    """For a pinned plugin, a catalog that stops it is a fault of the copy, which `sync` mends."""
+    record = state.record
+    pin = attempt(partial(here.pin_in_force, record)) if record and state.is_chosen else None
+    if not record or not isinstance(pin, PluginPin):
+        return state  # a damaged lock is a problem of its own
+    problems = []
+    for problem in state.problems:
+        if problem.code in ("plugin-not-found", "server-held"):
+            effect = Effect.IMPAIRS if problem.effect is Effect.NONE else problem.effect
+            problem = problem._replace(remedy="It is pinned: run `mkt sync`.", effect=effect)
+        problems.append(problem)
+    if state.plugin and not state.is_in_place:
+        problems += pin_problems(here.places, record, pin)
+    return state._replace(problems=problems, pin=pin)
 
 
 def _from_skills_folders(

@@ -15,6 +15,7 @@ from marketplace.diagnose.problems import DOCTOR, Effect, Problem, any_stops, of
 from marketplace.model.errors import attempt
 from marketplace.model.ids import PluginId, Slot
 from marketplace.model.jsontext import canonical
+from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import MCP_SERVERS
 from marketplace.state.installation import Installation
 from marketplace.state.program import claude_version
@@ -33,6 +34,7 @@ class PluginState(NamedTuple):
     is_enabled: bool
     is_chosen: bool  # whether a start here looks at this install, and no other of the plugin
     problems: list[Problem]
+    pin: PluginPin | None = None  # the one in force here
 
     @property
     def loads(self) -> bool:
@@ -90,7 +92,7 @@ class Inspector:
             entry = stored.catalog.entries.get(plugin.name, NO_ENTRY) if stored else NO_ENTRY
             contents = read_contents(plugin, folder, entry.as_installed(snapshot), self._running)
             if contents.plugin and entry is not NO_ENTRY:
-                contents.problems.extend(_held_servers(plugin, contents.plugin, entry))
+                contents.problems.extend(_server_problems(plugin, contents.plugin, entry))
             self._contents[key] = contents
         return self._contents[key]
 
@@ -105,7 +107,7 @@ class Inspector:
             problems += (problem for problem in self._unreadable if problem not in problems)
         problems += switch_problems(here, plugin, record)
         problems += (p for p in marketplace.problems if p.effect is not Effect.NONE)
-        problems += _entry_problems(plugin, stored) if stored else ()
+        problems += _entry_problems(plugin, stored, record) if stored else ()
         contents = Contents(None, [])
         if folder and has_files(folder):
             contents = self.contents(plugin, folder, None if in_place else record)
@@ -178,24 +180,31 @@ def _not_installed(here: Installation, plugin: PluginId, *, loads_anyway: bool) 
     return found._replace(effect=Effect.NONE) if loads_anyway else found
 
 
-def _entry_problems(plugin: PluginId, stored: Marketplace) -> Iterator[Problem]:
+def _entry_problems(
+    plugin: PluginId, stored: Marketplace, record: Record | None
+) -> Iterator[Problem]:
     folder = stored.folder_of(plugin.name)
     if plugin.name not in stored.catalog.entries:
         cause, remedy = f'"{stored.name}" no longer lists it.', ""
         if stored.catalog.successor(plugin.name) != plugin.name:
             remedy = "It was renamed or withdrawn: run `mkt migrate`."
         yield of_plugin(plugin, "plugin-not-found", stored.root, cause, remedy)
-    elif folder and not os.path.isdir(folder):
+    elif folder and not os.path.isdir(folder) and not (record and record.survives_reload):
         cause = f"The marketplace lacks its folder {folder}."
         effect = Effect.STOPS if stored.in_place(plugin.name) else Effect.IMPAIRS  # a reload fails
         yield of_plugin(plugin, "source-missing", folder, cause)._replace(effect=effect)
 
 
-def _held_servers(name: PluginId, installed: Plugin, entry: Entry) -> Iterator[Problem]:
+def held_servers(installed: Plugin, entry: Entry) -> list[str]:
+    """Those of the entry that it was installed from, which this entry has changed."""
     if installed.own or MCP_SERVERS not in installed.entry.manifest.kinds:
-        return
+        return []
     then, now = installed.servers(MCP_SERVERS), Plugin(installed.folder, entry).servers(MCP_SERVERS)
-    for server in (server for server in then if then[server] != now.get(server)):
+    return [server for server in then if then[server] != now.get(server)]
+
+
+def _server_problems(name: PluginId, installed: Plugin, entry: Entry) -> Iterator[Problem]:
+    for server in held_servers(installed, entry):
         cause = f'Its entry has changed the server "{server}", so Claude Code starts neither form.'
         found = of_plugin(name, "server-held", installed.folder, cause, f"Run `mkt update {name}`.")
         yield found._replace(effect=Effect.NONE)

@@ -1,7 +1,7 @@
 """Carrying a plugin to a new id: keys, options, secrets, records, folders, data and pins."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 
 from marketplace.edit.placing import require_own_folder
@@ -19,12 +19,11 @@ from marketplace.transaction.editor import Editor
 
 
 def move_plugin(
-    draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Iterable[Settings]
+    draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Sequence[Settings]
 ) -> None:
     for settings in everywhere:
         rename_keys(draft.edit(settings), old, new)
-        if (lock := draft.lock(settings)) and old in lock.plugins:
-            draft.set_lock(settings, lock.with_plugin_renamed(old, new))
+    draft.edit_pins(everywhere, lambda lock: lock.with_plugin_renamed(old, new))
     draft.edit(draft.credentials).merge(SECRETS, str(old), into=str(new))
     if draft.records.of(old):
         note_keychain(draft, new, "must be entered again")
@@ -58,8 +57,8 @@ def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) 
     taken, moved = {record.slot for record in already}, []
     for record in records:
         folder = targets / record.folder.name if record.folder.parent == versions else record.folder
-        # Claude Code takes a fresh snapshot of an entry that has another name.
-        snapshot = record.snapshot if old.name == new.name else None
+        # Without one, Claude Code takes a fresh snapshot of the entry that has the new name.
+        snapshot = record.snapshot if old.name == new.name or record.survives_reload else None
         if record.slot not in taken:
             moved.append(record._replace(plugin=new, folder=folder, snapshot=snapshot).rewritten())
         _copy_folder(draft, session, record.folder, folder)

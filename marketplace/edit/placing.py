@@ -4,19 +4,18 @@ import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
-from marketplace.diagnose.contents import load_problems
-from marketplace.diagnose.problems import Effect
+from marketplace.diagnose.pins import is_at_pin
+from marketplace.edit.folders import replace_files, settle_files
 from marketplace.edit.removing import retire_folder
 from marketplace.fetch import npm
-from marketplace.fetch.folders import Copy
 from marketplace.fetch.workspace import parallel
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId, Slot, folder_name
-from marketplace.model.text import abridged, plural
 from marketplace.resolve.package import Package
 from marketplace.resolve.session import Session
-from marketplace.state.receipts import fingerprint_folder, receipt_of, render_receipt
+from marketplace.resolve.staging import package_hash
+from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
 
@@ -24,38 +23,85 @@ from marketplace.transaction.draft import Draft
 def put(
     draft: Draft, session: Session, package: Package, slot: Slot, *, is_auto: bool = False
 ) -> None:
-    """`is_auto` counts only for a new record."""
-    if not (staged := package.staged):
+    """The slot's pins must be recorded first. `is_auto` counts only for a new record."""
+    plugin, old, now = package.id, draft.records.find(package.id, slot), clock.timestamp()
+    package = _with_pin_of(draft, package, slot)
+    is_pinned = bool(package.pin) and package.offer.can_be_held
+    if old and not package.staged and (not is_pinned or _is_settled(draft, package, old)):
+        _put_ahead(draft, old, is_pinned=is_pinned)
         return
-    (plugin, _, entry, origin), revision = package.offer, package.revision
-    folder, now = draft.places.plugin(plugin, package.version), clock.timestamp()
     require_own_folder(draft, plugin)
-    is_refilled = _fill(draft, package, staged, folder, slot)
-    old = draft.records.find(plugin, slot)
+    folder, is_noted = settle_files(draft, session, package, old, is_pinned=is_pinned)
+    program, revision = package.offer.origin.program, package.revision
+    snapshot = package.offer.entry.snapshot(is_pinned=is_pinned)
+    if old and old.snapshot and is_noted and old.folder == folder:
+        # Claude Code respells a snapshot, which is no reason to write it again.
+        is_alike = not package.offer.entry.folder or old.survives_reload == is_pinned
+        snapshot = old.snapshot if is_alike else snapshot
     record = (old or Record(plugin, slot, folder, "", now, now, is_auto=is_auto))._replace(
         folder=folder,
         version=package.version,
         commit=revision.commit,
         release=revision.release if revision.commit else None,
-        snapshot=entry.snapshot(),
-        command=origin.program.remembered if origin.program else None,
+        snapshot=snapshot,
+        command=program.remembered if program else None,
         producer=str(package.producer) if package.producer else None,
     )
-    receipt = receipt_of(draft.places, record)
-    is_noted = receipt is not None and receipt.entry == entry.digest
-    if is_noted and old and old.snapshot:  # Claude Code respells it, which is no change
-        record = record._replace(snapshot=old.snapshot)
-    is_new = is_refilled or record != old or bool(record.damage)
-    if is_new:
+    if record != old or record.damage or draft.is_placed(folder):
         draft.put_record(record._replace(installed_at=record.installed_at or now, last_updated=now))
-    for sharer in draft.records.of(plugin):
-        if sharer.folder == folder and sharer.commit != revision.commit:
-            draft.put_record(sharer._replace(commit=revision.commit))
-    if is_new or not is_noted:
-        text = render_receipt(staged.files, entry.digest, revision)
-        draft.place(session.workspace.new_file(text), draft.places.receipt(folder))
+    _put_ahead(draft, draft.records.find(plugin, slot) or record, is_pinned=is_pinned)
     if old:
         retire_folder(draft, old)
+
+
+def _with_pin_of(draft: Draft, package: Package, slot: Slot) -> Package:
+    """A pin that still fits keeps its version and commit, and so must the record."""
+    pin = draft.pins(slot).plugins.get(package.id)
+    if (
+        pin
+        and (package.pin or package_hash(draft, package) == pin.hash)
+        and not package.offer.is_in_place
+    ):
+        return package._replace(
+            version=package.version if package.pin else pin.version, revision=pin.revision, pin=pin
+        )
+    return package
+
+
+def _is_settled(draft: Draft, package: Package, record: Record) -> bool:
+    if not package.pin or not is_at_pin(draft.places, record, package.pin):
+        return False
+    receipt = receipt_of(draft.places, record)
+    return package.offer.is_installed or bool(
+        receipt and receipt.declares == package.offer.entry.declares
+    )
+
+
+def _put_ahead(draft: Draft, record: Record, *, is_pinned: bool) -> None:
+    """Claude Code loads the first record that applies, whatever its scope."""
+    plugin, slot = record.plugin, record.slot
+    if not slot.project:
+        return
+    rivals = draft.rivals(record)
+    is_outranked = (
+        slot.scope == "local" and plugin in draft.pins(Slot("project", slot.project)).plugins
+    )
+    if not is_pinned or is_outranked:
+        rivals = [rival for rival in rivals if not rival.slot.project]
+    if not any(not rival.slot.project or rival.folder != record.folder for rival in rivals):
+        return
+    records = [other for other in draft.records.of(plugin) if other is not record]
+    records.insert(records.index(rivals[0]), record)
+    draft.set_records(plugin, records)
+
+
+def restore(draft: Draft, session: Session, package: Package, slot: Slot) -> None:
+    """Give an install its original files, even where it has others beside or in place of them."""
+    record = draft.records.find(package.id, slot)
+    if record and package.staged and record.folder.is_relative_to(draft.places.cache):
+        replace_files(draft, session, package, record)
+    put(draft, session, package, slot)
+    install_node_packages(draft, session, slot, [package])
 
 
 def put_all(
@@ -70,20 +116,31 @@ def put_all(
         put(draft, session, package, slot, is_auto=plugin not in wanted)
         if plugin not in wanted and not draft.policy.requires(plugin):
             draft.set_enabled(draft.settings(slot.scope), plugin, True)
+    _warn_of_other_checkouts(draft, slot, packages)
+    install_node_packages(draft, session, slot, packages.values())
 
 
-def install_node_packages(draft: Draft, session: Session, packages: Iterable[Package]) -> None:
+def _warn_of_other_checkouts(draft: Draft, slot: Slot, plugins: Iterable[PluginId]) -> None:
+    """One repository runs one version of a plugin, in all its worktrees and folders."""
+    for plugin in plugins if slot.project else ():
+        records = draft.applying(draft.records.of(plugin))
+        if not records or records[0].slot != slot or not draft.has_moved(plugin):
+            continue
+        others = {r.slot.project for r in records if r.folder != records[0].folder}
+        for project in sorted(map(str, others - {None, slot.project})):
+            subject = f"{plugin} {records[0].version}"
+            draft.warn(f"{subject} now also runs in {project}. `mkt sync` there changes that.")
+
+
+def install_node_packages(
+    draft: Draft, session: Session, slot: Slot, packages: Iterable[Package]
+) -> None:
     """Into the staged folder, or beside an installed copy that is still without them."""
     due = {}
     for package in packages:
-        if not package.offer.origin.is_linked and not package.offer.is_in_place:
-            is_installed = isinstance(package.content, Record)
-            folder = (
-                package.plugin.folder
-                if is_installed
-                else draft.places.plugin(package.id, package.version)
-            )
-            due[draft.readable(folder)] = package.id, folder
+        record = draft.records.find(package.id, slot)
+        if record and not package.offer.origin.is_linked and not package.offer.is_in_place:
+            due[draft.readable(record.folder)] = package.id, record.folder
     for files_at, modules in node_packages(session, due).items():
         plugin, folder = due[files_at]
         if isinstance(modules, MktError):
@@ -115,53 +172,3 @@ def require_own_folder(draft: Draft, plugin: PluginId) -> None:
     for other in draft.records.plugins:
         if other != plugin and spelled(other) == ours:
             raise MktError("plugin_folder_held", f"{plugin} would share its folder with {other}.")
-
-
-def _fill(draft: Draft, package: Package, staged: Copy, folder: Path, slot: Slot) -> bool:
-    """Plan the folder's content, unless it has that already."""
-    plugin, subject = package.id, f"{package.id} {package.version}"
-    is_same = fingerprint_folder(draft.readable(folder), staged.files) == staged.files
-    if is_same:
-        draft.unmark_orphaned(folder)
-        return draft.is_placed(folder)
-    if draft.is_placed(folder):
-        message = f"Two scopes want different content for {subject}, and share one folder."
-        raise MktError("pinned_elsewhere", f"{message} Lock both alike.")
-    if folder.is_dir():
-        _require_unpinned(draft, package, staged, slot)
-        others = (r.slot for r in draft.records.of(plugin) if r.folder == folder and r.slot != slot)
-        if sharers := ", the ".join(map(str, others)):
-            draft.warn(f"{subject} also changes for the {sharers}.")
-    if dropped := sorted(staged.dropped_links):
-        count = plural(len(dropped), "link")
-        draft.warn(f"{plugin} lacks {count} leading outside it: {abridged(dropped, 5)}.")
-    for problem in load_problems(plugin, package.plugin):
-        verdict = "will not load" if problem.effect is Effect.STOPS else "will load only in part"
-        draft.warn(f"{plugin} {verdict}. {problem.message}")
-    draft.place(staged.folder, folder)
-    draft.unmark_orphaned(folder)
-    return True
-
-
-def _require_unpinned(draft: Draft, package: Package, staged: Copy, slot: Slot) -> None:
-    """All projects share a version's folder, so one must not overwrite what another has pinned."""
-    plugin, subject = package.id, f"{package.id} {package.version} has other content"
-    managed = draft.records.find(plugin, Slot("managed"))
-    if package.is_pinned and managed and managed.version == package.version:
-        cause = "in the lock than managed settings installed, and both share one folder"
-        raise MktError("managed_settings_override", f"{subject} {cause}.")
-    for settings, lock in draft.locks().items():
-        pin = lock.plugins.get(plugin)
-        if not pin or package.offer.is_in_place or settings is draft.settings(*slot):
-            continue
-        is_installed = draft.records.find(plugin, Slot(settings.scope, settings.project))
-        if (
-            is_installed
-            and pin.version == package.version
-            and pin.hash != package.hash_of(staged.files)
-        ):
-            raise MktError(
-                "pinned_elsewhere",
-                f"{subject} than {settings.lock_path} pins, and both share one folder. "
-                "Upgrade that lock first, or ask the publisher for a new version.",
-            )

@@ -44,6 +44,8 @@ def remove_record(draft: Draft, record: Record, *, keep_data: bool) -> Removal:
     others = [other for other in draft.records.of(record.plugin) if other is not record]
     draft.set_records(record.plugin, others)
     retire_folder(draft, record)
+    if not any(other.slot.scope == record.slot.scope for other in draft.applying(others)):
+        release_hold(draft, record.plugin, record.slot)
     saved = [] if keep_data or others else _remove_saved(draft, record.plugin)
     return Removal(record.plugin, record.slot, saved)
 
@@ -52,6 +54,12 @@ def remove_switch(draft: Draft, settings: Settings, plugin: PluginId) -> None:
     draft.edit(settings).delete(ENABLED, str(plugin))
     if (lock := draft.lock(settings)) and plugin in lock.plugins:
         draft.set_lock(settings, lock.without_plugins([plugin]).trimmed(settings.declared_names))
+
+
+def release_hold(draft: Draft, plugin: PluginId, slot: Slot) -> None:
+    path = draft.holds_path(slot)
+    if (held := draft.lock_at(path)) and plugin in held.plugins:
+        draft.set_lock_at(path, held.without_plugins([plugin]).trimmed(()))
 
 
 def retire_folder(draft: Draft, record: Record) -> None:

@@ -68,13 +68,12 @@ def carry(draft: Draft, session: Session, old: str, marketplace: Marketplace) ->
         moving.move_plugin(draft, session, plugin, PluginId(name, new), everywhere)
     for settings in everywhere:
         rename_declarations(draft.edit(settings), old, new)
-        if (lock := draft.lock(settings)) and old in lock.marketplaces:
-            draft.set_lock(settings, lock.with_marketplace_renamed(old, new))
+    draft.edit_pins(everywhere, lambda lock: lock.with_marketplace_renamed(old, new))
     if known:
         marketplace = _move_registration(draft, session, known, marketplace)
     _rename_dependencies(draft, session, old, new)
     warn_of_dependents(draft, old, f"until its publisher writes @{new} in its plugin.json")
-    pinning.repin(draft, session, marketplace)
+    pinning.follow_marketplace(draft, marketplace)
     return Renamed(old, new, installs)
 
 

@@ -16,7 +16,7 @@ from marketplace.model.sources import CATALOG_PATH, Inline, Local, place
 from marketplace.resolve.admission import admit_name, admit_source
 from marketplace.resolve.fetching import fetch_marketplace
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
-from marketplace.resolve.restore import as_installed
+from marketplace.resolve.plugins import as_pinned_or_installed
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record, Records
 from marketplace.state.registry import Registration, Registry
@@ -135,9 +135,8 @@ def _unhide(draft: Draft, session: Session, known: Registration) -> None:
 
 
 def _reinstall(draft: Draft, session: Session, record: Record) -> None:
-    package = as_installed(Marketplaces(draft, session), record)
-    placing.put(draft, session, package, record.slot)
-    placing.install_node_packages(draft, session, [package])
+    marketplaces = Marketplaces(draft, session)
+    placing.restore(draft, session, as_pinned_or_installed(marketplaces, record), record.slot)
 
 
 def _drop_unlisted(draft: Draft, session: Session, key: SettingsKey) -> None:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
 from marketplace.fetch.workspace import Workspace, remove_tree
@@ -15,6 +15,9 @@ from marketplace.model.errors import MktError
 from marketplace.model.sources import Git
 from marketplace.model.text import redact
 from marketplace.system import files, process
+
+if TYPE_CHECKING:
+    from marketplace.fetch.history import History
 
 R = TypeVar("R")
 
@@ -95,6 +98,20 @@ class Repository:
         tip = self.tip(ref)
         key = "history", self.url, tip
         return commit == tip or commit in self.workspace.once(key, partial(self._reach, history))
+
+    def history_of(self, ref: str | None, paths: Sequence[str]) -> "History":
+        from marketplace.fetch.history import read_history  # loads dulwich
+
+        def fetch(route: Route) -> tuple[Route, Path]:
+            git_dir = make_git_dir(self.workspace.new_path())
+            self._transport.fetch_trees(route, tip, git_dir)
+            return route, git_dir
+
+        tip = self.tip(ref)
+        route, git_dir = self.workspace.once(("trees", self.url, tip), partial(self._reach, fetch))
+        return read_history(
+            git_dir, tip, paths, partial(self._transport.fetch_blobs, route, git_dir)
+        )
 
     def require_same_owner(self, commit: str) -> None:
         """A github.com name can pass to a stranger, whose repository lacks our commit."""

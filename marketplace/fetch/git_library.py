@@ -75,6 +75,12 @@ class GitLibrary:
             remote.fetch(path, repo, lambda refs, depth=None: wanted)
             return {entry.commit.id.decode() for entry in repo.get_walker(wanted)}
 
+    def fetch_trees(self, route: Route, tip: str, git_dir: Path) -> None:
+        self.history(route, tip, git_dir)
+
+    def fetch_blobs(self, route: Route, git_dir: Path, blobs: list[str]) -> None:
+        raise GitError("no-ref", route, blobs[0])  # `fetch_trees` has brought all that there is
+
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
     ) -> None:

@@ -97,6 +97,15 @@ class GitProgram:
         self._git(route, git_dir, fetch, promisor=True)
         return set(self._git(route, git_dir, ["rev-list", "FETCH_HEAD"], promisor=True).split())
 
+    def fetch_trees(self, route: Route, tip: str, git_dir: Path) -> None:
+        fetch = ["fetch", "--quiet", "--no-tags", "--filter=blob:none", "mkt", tip]
+        self._git(route, git_dir, fetch, promisor=True)
+
+    def fetch_blobs(self, route: Route, git_dir: Path, blobs: list[str]) -> None:
+        fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "mkt"]
+        for start in range(0, len(blobs), 500):  # as many as any system's command line takes
+            self._git(route, git_dir, [*fetch, *blobs[start : start + 500]], promisor=True)
+
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
     ) -> None:

@@ -7,7 +7,7 @@ from marketplace.fetch import http, network
 from marketplace.fetch.workspace import Workspace
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.jsontext import JsonObject, as_list, as_object
 from marketplace.model.text import redact
 from marketplace.system import process
 
@@ -29,6 +29,14 @@ def pack(
     described = jsontext.parse(output, "npm's answer", "error_unknown")
     packed = described[0] if isinstance(described, list) else described[package]
     return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
+
+
+def versions(workspace: Workspace, package: str, registry: str | None) -> list[str]:
+    with workspace.fetching(f"npm:{package}"):
+        options = [f"--registry={registry}"] if registry else []
+        words = ["view", "--json", *options, "--", package, "versions"]
+        output = _npm(words, workspace.new_folder(), network.time_limit())
+    return list(map(str, as_list(jsontext.parse(output, "npm's answer", "error_unknown"))))
 
 
 def install_packages(workspace: Workspace, plugin: Path) -> Path | None:

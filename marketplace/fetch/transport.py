@@ -51,6 +51,12 @@ class Transport(Protocol):
     def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
         """A commit that a ref names, and all its ancestors."""
 
+    def fetch_trees(self, route: Route, tip: str, git_dir: Path) -> None:
+        """A commit and its ancestors, without the contents of files if those can be left out."""
+
+    def fetch_blobs(self, route: Route, git_dir: Path, blobs: list[str]) -> None:
+        """Contents that `fetch_trees` left out."""
+
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
     ) -> None:

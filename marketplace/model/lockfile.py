@@ -4,18 +4,20 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from marketplace.model.content import Revision
+from marketplace.model.content import Revision, is_commit
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import BOM, present
 
-VERSION = 1
+VERSION = 2
 _HEADER = "# Written by `mkt lock`. Commit it; `mkt sync --locked` installs exactly this.\n"
 _FORMATS = {
     "commit": "[0-9a-f]{40}",
     "hash": "sha256:[0-9a-f]{64}",
     "download": "[0-9a-f]{64}",
     "catalog": "[0-9a-f]{64}",
+    "entry": "[0-9a-f]{24}",
+    "listed": "[0-9a-f]{40}|[0-9a-f]{64}",
     "release": "[0-9A-Za-z][0-9A-Za-z.+-]*",
 }
 
@@ -37,14 +39,26 @@ class PluginPin(NamedTuple):
     commit: str | None = None
     release: str | None = None
     download: str | None = None
+    entry: str | None = None  # a digest of the components that its catalog entry declares
+    listed: str | None = None  # the marketplace's commit, or catalog, that has that entry
+    held: str | None = None  # what `mkt pin` asked for; no upgrade moves it
 
     @property
     def revision(self) -> Revision:
         return Revision(self.commit, self.release, self.download)
 
     @property
-    def is_relative(self) -> bool:
-        return self.source.startswith("./")
+    def listing(self) -> MarketplacePin | None:
+        """The state of its marketplace in which to find its entry."""
+        state = self.listed or self.commit
+        if is_commit(state):
+            return MarketplacePin("", commit=state)
+        return MarketplacePin("", catalog=state) if state else None
+
+    @property
+    def needs_listing(self) -> bool:
+        """A relative plugin's own commit has its entry too."""
+        return not self.source.startswith("./") or bool(self.release)
 
 
 class Lock(NamedTuple):
@@ -87,8 +101,11 @@ def parse_lock(text: str, origin: object) -> Lock:
     try:
         data = tomllib.loads(text.removeprefix(BOM))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        if re.search("^(<{7}|>{7}) ", text, re.MULTILINE):
-            raise _invalid(origin, "it has merge conflict markers") from None
+        if has_conflict_markers(text):
+            message = (
+                f"Cannot use {origin}: it has merge conflict markers. `mkt lock` resolves them."
+            )
+            raise MktError("lock_invalid", message) from None
         raise _invalid(origin, f"it is not valid TOML: {error}") from None
     version = data.get("version")
     if type(version) is not int or version < 1:
@@ -96,11 +113,23 @@ def parse_lock(text: str, origin: object) -> Lock:
     if version > VERSION:
         message = f"{origin} has format version {version}, from a newer mkt. Upgrade mkt."
         raise MktError("lock_too_new", message)
-    plugins = _pins(data.get("plugins", {}), PluginPin, origin)
-    return Lock(
-        _pins(data.get("marketplaces", {}), MarketplacePin, origin),
-        {PluginId.parse(key): pin for key, pin in plugins.items()},
-    )
+    marketplaces, plugins = _pins(data.get("marketplaces", {}), MarketplacePin, origin), {}
+    for key, pin in _pins(data.get("plugins", {}), PluginPin, origin).items():
+        shared = marketplaces.get((plugin := PluginId.parse(key)).marketplace)
+        # In version 1, all entries came from one state of their marketplace.
+        if (
+            version == 1
+            and shared
+            and pin.needs_listing
+            and not shared.source.startswith("settings:")
+        ):
+            pin = pin._replace(listed=shared.commit or shared.catalog)
+        plugins[plugin] = pin
+    return Lock(marketplaces, plugins)
+
+
+def has_conflict_markers(text: str) -> bool:
+    return bool(re.search("^(<{7}|>{7}) ", text, re.MULTILINE))
 
 
 def render_lock(lock: Lock) -> str:

@@ -87,9 +87,12 @@ def _old_versions(installation: Installation, folders: list[Path]) -> Iterator[P
 def _unused_store(installation: Installation) -> Iterator[Path]:
     used = {record.commit for record in installation.records.all()}
     used |= {head_commit(known.location) for known in installation.registry.all()}
-    for lock in installation.locks().values():
+    held = filter(None, map(installation.lock_at, installation.places.holds.glob("*.lock")))
+    for lock in (*installation.locks().values(), *held):
         used |= {key for pin in lock.marketplaces.values() for key in (pin.commit, pin.catalog)}
-        used |= {key for pin in lock.plugins.values() for key in (pin.commit, pin.download)}
+        used |= {
+            key for pin in lock.plugins.values() for key in (pin.commit, pin.download, pin.listed)
+        }
     receipts = (receipt_of(installation.places, record) for record in installation.records.all())
     used |= {receipt.revision.download for receipt in receipts if receipt}
     store = installation.places.store

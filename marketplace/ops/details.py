@@ -11,9 +11,9 @@ from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Source
 from marketplace.origins.base import Origin
-from marketplace.resolve import staging
+from marketplace.resolve import staging, versions
 from marketplace.resolve.marketplaces import Marketplaces
-from marketplace.resolve.plugins import find_offer
+from marketplace.resolve.offers import find_offer
 from marketplace.resolve.selection import parse_plugin, pick
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
@@ -27,15 +27,35 @@ class Details(NamedTuple):
     commit: str | None
     source: Source | None  # of its marketplace
     origin: Origin | None
+    versions: dict[str, Revision] | None = None
 
 
-def details(installation: Installation, session: Session, text: str) -> Details:
+def details(
+    installation: Installation, session: Session, text: str, at: str | None, *, lists_versions: bool
+) -> Details:
     """What a start here would load, or else what the catalog offers. No command is run."""
     installation.records.require_readable()
     installation.registry.require_readable()
     states = chosen_plugins(installation)
     plugin = pick(text, states) or _find(installation, text)
-    state = states.get(plugin)
+    marketplaces = Marketplaces(installation, session)
+    if at:
+        package = versions.package_for(marketplaces, plugin, at)
+        source, origin = package.offer.marketplace.source, package.offer.origin
+        found = Details(
+            plugin, None, package.plugin, package.version, package.revision.commit, source, origin
+        )
+    else:
+        found = _as_it_stands(installation, session, plugin, states.get(plugin))
+    if not lists_versions:
+        return found
+    known = versions.known_versions(marketplaces, find_offer(marketplaces, plugin))
+    return found._replace(versions=known.versions)
+
+
+def _as_it_stands(
+    installation: Installation, session: Session, plugin: PluginId, state: PluginState | None
+) -> Details:
     if not state or not (state.record or state.folder):
         return _as_offered(installation, session, plugin)._replace(state=state)
     source = state.marketplace.source if state.marketplace else None

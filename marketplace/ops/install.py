@@ -8,13 +8,14 @@ from marketplace.content.plugin import Plugin
 from marketplace.diagnose.dependents import closure, dependents
 from marketplace.diagnose.marketplaces import offered
 from marketplace.edit import options, pinning, placing, registering
-from marketplace.model.errors import MktError, did_you_mean, raise_all
+from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
-from marketplace.model.lockfile import Lock
 from marketplace.model.sources import Source
 from marketplace.model.text import plural
+from marketplace.resolve.copies import copies_for
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
+from marketplace.resolve.pins import hold_at
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.selection import parse_plugin, pick
 from marketplace.resolve.session import Session
@@ -29,6 +30,7 @@ class Arguments(NamedTuple):
     source: Source | None
     marketplace_scope: str | None
     options: Mapping[str, str]
+    at: str | None
 
 
 class Installed(NamedTuple):
@@ -47,13 +49,19 @@ class Result(NamedTuple):
 def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
     slot, settings = draft.slot(arguments.scope), draft.settings(arguments.scope)
     settings.require_readable()
-    installed, lock, pins = draft.records.at(slot), draft.lock(settings), draft.pins(settings)
-    terms = Terms(pins.marketplaces, _locked_marketplaces(draft), heeds_project=True)
-    marketplaces = Marketplaces(draft, session, terms)
+    installed, pins, is_locked = draft.records.at(slot), draft.pins(slot), draft.is_locked(slot)
+    marketplaces = Marketplaces(draft, session, Terms(pins.marketplaces, heeds_project=True))
     wanted = _identify(draft, marketplaces, arguments)
-    request = Request(wanted, installed, pins.plugins, for_lock=lock is not None)
+    held = {p: hold_at(marketplaces, p, arguments.at) for p in wanted} if arguments.at else {}
+    request = Request(wanted, installed, {**pins.plugins, **held}, for_lock=is_locked)
     packages = resolve(marketplaces, request).require_whole()
-    registering.register_all(draft, marketplaces.loaded)
+    copies = copies_for(marketplaces, packages.values())
+    registering.register_all(draft, copies)
+    if arguments.marketplace_scope:
+        declaring = draft.settings(arguments.marketplace_scope)
+        for marketplace in (package.offer.marketplace for package in packages.values()):
+            registering.ensure_declared(draft, declaring, marketplace.name, marketplace.source)
+    pinning.record_pins(draft, slot, packages.values(), copies)
     placing.put_all(draft, session, slot, packages, wanted)
     graph, results = {plugin: package.needs for plugin, package in packages.items()}, []
     for plugin in wanted:
@@ -65,25 +73,9 @@ def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
         brought = [p for p in closure(graph, [plugin]) if p not in wanted and p not in installed]
         unset = _configure(draft, package, arguments.options)
         results.append(Installed(package, not package.staged, brought, _available(package), unset))
-    if arguments.marketplace_scope:
-        declaring = draft.settings(arguments.marketplace_scope)
-        for marketplace in (package.offer.marketplace for package in packages.values()):
-            registering.ensure_declared(draft, declaring, marketplace.name, marketplace.source)
-    if lock:
-        raise_all(pinning.record_pins(draft, marketplaces, settings, packages))
-    placing.install_node_packages(draft, session, (p for p in packages.values() if p.staged))
     marketplaces.warn_of_refresh_failures()
     _advise(draft, settings, list(packages))
     return Result(results, not marketplaces.refresh_failures)
-
-
-def _locked_marketplaces(draft: Draft) -> set[str]:
-    """A refresh would move the one copy that this project's or the user's lock relies on."""
-    names: set[str] = set()
-    for scope in ("project", "user"):
-        with suppress(MktError):
-            names.update((draft.lock(draft.settings(scope)) or Lock()).marketplaces)
-    return names
 
 
 def _identify(draft: Draft, marketplaces: Marketplaces, arguments: Arguments) -> list[PluginId]:
@@ -127,7 +119,7 @@ def _configure(draft: Draft, package: Package, values: Mapping[str, str]) -> lis
 
 def _available(package: Package) -> str | None:
     folder = package.offer.marketplace.folder_of(package.id.name)
-    if folder and not package.staged and not package.revision.release:
+    if folder and not package.staged and not package.revision.release and not package.pin:
         with suppress(MktError):
             version = Plugin.for_install(folder, package.offer.entry).manifest.version
             return None if version == package.version else version

@@ -1,67 +1,123 @@
-"""`lock`: pinning what a settings file declares. It installs nothing."""
+"""`lock`: pinning what a settings file declares. It installs nothing new."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
-from marketplace.edit import pinning
+from marketplace.edit import auto_update, pinning, placing
+from marketplace.edit.removing import release_hold
 from marketplace.model.errors import MktError, did_you_mean, raise_all
-from marketplace.model.ids import PluginId
-from marketplace.model.lockfile import Lock
-from marketplace.model.sources import Local, Url
+from marketplace.model.ids import PluginId, Slot
+from marketplace.model.lock_merge import Side, parse_merge
+from marketplace.model.lockfile import Lock, MarketplacePin, PluginPin, has_conflict_markers
+from marketplace.model.sources import Git, Url
+from marketplace.resolve.copies import best_of, stopped
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
-from marketplace.resolve.pins import release
+from marketplace.resolve.package import Package
+from marketplace.resolve.pins import pin_of
 from marketplace.resolve.plugins import Request, resolve
-from marketplace.resolve.requirements import requirements_of
+from marketplace.resolve.requirements import requirements_of, with_advice
 from marketplace.resolve.selection import pick
 from marketplace.resolve.session import Session
+from marketplace.state.receipts import installed_hash
+from marketplace.state.settings import Settings
 from marketplace.transaction.draft import Draft
+
+
+class Arguments(NamedTuple):
+    scope: str
+    upgrade: Sequence[str] | None  # None keeps every pin; empty renews all
+    sides: Mapping[str, Side]  # for plugins that both sides of a merge have moved
+    settles: bool  # whether installs that match their pins move into folders of their own
 
 
 class Locked(NamedTuple):
     path: Path
     old: Lock
     new: Lock
+    held: list[PluginId]  # which an upgrade passed over
+    was_merged: bool = False
 
 
-def lock(draft: Draft, session: Session, scope: str, upgrade: Sequence[str] | None) -> Locked:
-    """`upgrade` is None to keep every pin, empty to renew all, or the names to renew."""
-    [required] = requirements_of(draft, scope)
-    settings = draft.baseline or draft.settings(scope)
-    old = draft.lock(settings) or Lock()
+def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
+    [(slot, _, required, declared)] = requirements_of(draft, arguments.scope)
+    settings, upgrade = draft.settings_for(slot), arguments.upgrade
+    was_merged = _resolve_conflicts(draft, settings, arguments)
+    old, pins = draft.lock(settings), draft.pins(slot)
     # One that is switched off keeps its pin, so that switching it on needs no new lock.
-    wanted = [p for p in settings.switches if p in required.plugins or p in old.plugins]
-    names = list(dict.fromkeys([*required.marketplaces, *(p.marketplace for p in wanted)]))
+    wanted = [
+        plugin for plugin in settings.switches if plugin in required or plugin in pins.plugins
+    ]
+    if not wanted and not old:
+        return Locked(settings.lock_path, Lock(), Lock(), [])
+    names = list(dict.fromkeys([*declared, *(plugin.marketplace for plugin in wanted)]))
+    named = [] if upgrade is None else _named(upgrade, wanted, names)
+    held = [plugin for plugin in named if plugin in pins.plugins and pins.plugins[plugin].held]
+    renew = [plugin for plugin in named if plugin not in held]
     whole = [] if upgrade is None else [name for name in names if name in upgrade or not upgrade]
-    named = [_pick(text, wanted, names) for text in upgrade or () if text not in names]
-    named += (plugin for plugin in wanted if plugin.marketplace in whole)
-    held, renew = release(draft, session, draft.pins(settings), named, whole)
-    moving = {*whole, *(plugin.marketplace for plugin in renew)}
-    # A URL serves only its present catalog, so an older one is no use to teammates.
-    moving |= {name for name, source in draft.registry.sources().items() if isinstance(source, Url)}
-    in_use = {plugin.marketplace for plugin in draft.records.plugins}  # pin what is installed
-    marketplaces = Marketplaces(
-        draft, session, Terms(held.marketplaces, in_use, heeds_project=True)
-    )
-    marketplaces.load_all({n: Refresh.YES if n in moving else Refresh.IF_STALE for n in names})
-    loaded = {name: marketplaces.try_load(name) for name in names}
-    raise_all([got.about(name) for name, got in loaded.items() if isinstance(got, MktError)])
+    marketplaces = _load(draft, session, pins, names, {*whole, *(p.marketplace for p in renew)})
     raise_all([] if upgrade is None else list(marketplaces.refresh_failures.values()))
-    # A local folder is the user's own, and what is in it now is the truth.
-    local = {each.name for each in marketplaces.loaded if isinstance(each.source, Local)}
-    pins = {
-        p: pin
-        for p, pin in held.plugins.items()
-        if not (pin.is_relative and p.marketplace in local)
-    }
-    request = Request(wanted, draft.records.at(required.slot), pins, renew, for_lock=True)
-    packages = resolve(marketplaces, request).require_whole()
-    marketplaces.warn_of_refresh_failures()
+    packages = _resolve(marketplaces, slot, wanted, pins.without_plugins(renew), renew)
     for plugin in (plugin for plugin in packages if plugin not in wanted):
         draft.set_enabled(settings, plugin, True)
-    draft.set_lock(settings, Lock())
-    pinning.record_pins(draft, marketplaces, settings, packages, map(marketplaces.load, names))
-    return Locked(settings.lock_path, old, draft.lock(settings) or old)
+    plugins = {p: pin_of(draft, package, pins.plugins.get(p)) for p, package in packages.items()}
+    moved = {p.marketplace for p in pinning.changed(pins.plugins, plugins)} | {*(upgrade or ())}
+    states = {}
+    for name in dict.fromkeys([*names, *(plugin.marketplace for plugin in packages)]):
+        ours = [package for package in packages.values() if package.id.marketplace == name]
+        has_moved = name in moved or (name in whole and not ours)
+        kept = None if has_moved else pins.marketplaces.get(name)
+        states[name] = _state(
+            draft, marketplaces, settings, name, ours, kept if not was_merged or not ours else None
+        )
+    draft.set_lock(settings, new := Lock(states, plugins))
+    _settle(draft, session, slot, packages if arguments.settles else {}, plugins)
+    return Locked(settings.lock_path, old or Lock(), new, held, was_merged)
+
+
+def _resolve_conflicts(draft: Draft, settings: Settings, arguments: Arguments) -> bool:
+    text, upgrade = draft.text(settings.lock_path) or "", arguments.upgrade
+    if not has_conflict_markers(text):
+        if arguments.sides:
+            raise MktError(
+                "not_found", f"{settings.lock_path} has no conflict to choose a side in."
+            )
+        return False
+    merge = parse_merge(text, settings.lock_path)
+    disputed = {p: pins for p, pins in merge.disputed.items() if settings.switch(p) is not None}
+    chosen = {_pick(text, list(disputed), []): side for text, side in arguments.sides.items()}
+    renewed = (
+        [] if upgrade is None else [p for p in disputed if not upgrade or _is_named(p, upgrade)]
+    )
+    if open_ := [plugin for plugin in disputed if plugin not in chosen and plugin not in renewed]:
+        lines = [f"Both sides of the merge have moved these in {settings.lock_path}:"]
+        lines += (
+            f"- {p}: ours is {_short(disputed[p][0])}, theirs {_short(disputed[p][1])}"
+            for p in open_
+        )
+        lines.append(
+            f"Choose for each: `{settings.lock_command} --ours PLUGIN`, --theirs, or --upgrade."
+        )
+        raise MktError("lock_conflict", "\n".join(lines), plugins=list(map(str, open_)))
+    draft.set_lock(settings, merge.settled(chosen))
+    return True
+
+
+def _short(pin: PluginPin) -> str:
+    return f"{pin.version} ({pin.commit[:12]})" if pin.commit else pin.version
+
+
+def _is_named(plugin: PluginId, typed: Sequence[str]) -> bool:
+    return plugin.marketplace in typed or any(
+        PluginId.parse(text).selects(plugin) for text in typed
+    )
+
+
+def _named(typed: Sequence[str], wanted: list[PluginId], names: list[str]) -> list[PluginId]:
+    for text in (text for text in typed if text not in names):
+        _pick(text, wanted, names)
+    return [plugin for plugin in wanted if not typed or _is_named(plugin, typed)]
 
 
 def _pick(text: str, wanted: list[PluginId], names: list[str]) -> PluginId:
@@ -69,3 +125,78 @@ def _pick(text: str, wanted: list[PluginId], names: list[str]) -> PluginId:
         return plugin
     advice = did_you_mean(text, [*names, *(plugin.name for plugin in wanted)])
     raise MktError("not_found", f'"{text}" is no plugin or marketplace of these settings.{advice}')
+
+
+def _load(
+    draft: Draft, session: Session, pins: Lock, names: list[str], moving: set[str]
+) -> Marketplaces:
+    # A URL serves only its present catalog, so an older one is no use to teammates.
+    moving |= {name for name, source in draft.registry.sources().items() if isinstance(source, Url)}
+    in_use = {plugin.marketplace for plugin in draft.records.plugins}  # pin what is installed
+    marketplaces = Marketplaces(
+        draft, session, Terms(pins.marketplaces, in_use, heeds_project=True)
+    )
+    usual = {name: Refresh.NO if name in pins.marketplaces else Refresh.IF_STALE for name in names}
+    marketplaces.load_all({name: Refresh.YES if name in moving else usual[name] for name in names})
+    loaded = {name: marketplaces.try_load(name) for name in names}
+    raise_all([got.about(name) for name, got in loaded.items() if isinstance(got, MktError)])
+    marketplaces.warn_of_refresh_failures()
+    return marketplaces
+
+
+def _resolve(
+    marketplaces: Marketplaces,
+    slot: Slot,
+    wanted: list[PluginId],
+    pins: Lock,
+    renew: list[PluginId],
+) -> dict[PluginId, Package]:
+    here = marketplaces.installation
+    # A local folder is the user's own, and what is in it now is the truth.
+    in_place = [p for p in wanted if marketplaces.load(p.marketplace).in_place(p.name)]
+    installed = {record.plugin: record for record in here.records_here(slot.scope)}
+    request = Request(
+        wanted, installed, pins.without_plugins(in_place).plugins, renew, for_lock=True
+    )
+    packages, failures = resolve(marketplaces, request)
+    raise_all([with_advice(e, here, slot, plugin) for plugin in failures for e in failures[plugin]])
+    return packages
+
+
+def _state(
+    draft: Draft,
+    marketplaces: Marketplaces,
+    settings: Settings,
+    name: str,
+    packages: list[Package],
+    kept: MarketplacePin | None,
+) -> MarketplacePin:
+    """What a machine that has no copy of the marketplace starts from."""
+    present = marketplaces.load(name)
+    if packages:
+        auto_update.turn_off(draft, settings, present)
+    if kept and isinstance(present.source, Git):
+        return kept
+    users = [(package.id, package.plugin) for package in packages]
+    listings = filter(None, (package.pin and package.pin.listing for package in packages))
+    if isinstance(present.source, Git) and stopped(present, users):
+        earlier = (marketplaces.load_at(name, state) for state in listings)
+        present = best_of(
+            chain((package.offer.marketplace for package in packages), earlier), users
+        )
+    return present.pin(settings.label(name) or "")
+
+
+def _settle(
+    draft: Draft,
+    session: Session,
+    slot: Slot,
+    packages: Mapping[PluginId, Package],
+    pins: Mapping[PluginId, PluginPin],
+) -> None:
+    for plugin, package in packages.items():
+        release_hold(draft, plugin, slot)
+        record, pin = draft.records.find(plugin, slot), pins[plugin]
+        is_installed = record and record.folder.is_dir() and record.version == pin.version
+        if record and is_installed and installed_hash(draft.places, record) == pin.hash:
+            placing.put(draft, session, package, slot)

@@ -48,6 +48,7 @@ def remove(draft: Draft, name: str, scope: str | None, *, keep_data: bool) -> Re
     removals = [remove_record(draft, record, keep_data=keep_data) for record in records]
     for settings in everywhere:
         _forget(draft, settings, name)
+    draft.edit_pins(everywhere, lambda lock: lock.of_marketplaces(lambda other: other != name))
     warn_of_dependents(draft, name, "which is removed")
     if known:
         unregister(draft, known)
@@ -74,5 +75,3 @@ def _forget(draft: Draft, settings: Settings, name: str) -> None:
     editor.delete(settings.declarations_key, name)
     for plugin in of_marketplace(settings.switches, name):
         editor.delete(ENABLED, str(plugin))
-    if lock := draft.lock(settings):
-        draft.set_lock(settings, lock.of_marketplaces(lambda other: other != name))

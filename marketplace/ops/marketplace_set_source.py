@@ -13,6 +13,8 @@ from marketplace.model.ids import PluginId
 from marketplace.model.sources import Inline, Local, Source, matches
 from marketplace.resolve.admission import admit_name, admit_source
 from marketplace.resolve.fetching import fetch_typed, use_typed_login
+from marketplace.resolve.marketplaces import Marketplaces
+from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.session import Session
 from marketplace.transaction.draft import Draft
 
@@ -59,8 +61,22 @@ def set_source(
     if old == source and is_stored:
         marketplace = marketplace._replace(is_staged=False)
     registering.register(draft, marketplace)
-    pinning.repin(draft, session, marketplace)
+    pinning.follow_marketplace(draft, marketplace)
+    _warn_of_lost_pins(draft, session, marketplace)
     return moved
+
+
+def _warn_of_lost_pins(draft: Draft, session: Session, marketplace: Marketplace) -> None:
+    marketplaces = Marketplaces(draft, session, given=[marketplace])
+    for settings, lock in draft.locks().items():
+        wanted = of_marketplace(lock.plugins, marketplace.name)
+        resolution = resolve(marketplaces, Request(wanted, pins=lock.plugins))
+        for plugin in wanted:
+            if plugin not in resolution.packages or not resolution.packages[plugin].pin:
+                draft.warn(
+                    f"{marketplace.source} lacks {plugin} as {settings.lock_path} pins it. "
+                    f"`{settings.lock_command} --upgrade {plugin}` takes what it has."
+                )
 
 
 def _fetch(

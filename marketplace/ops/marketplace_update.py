@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from marketplace.content.marketplace import Marketplace
 from marketplace.diagnose.marketplaces import diagnose_marketplace, suggest_migration
-from marketplace.edit import pinning, registering
+from marketplace.edit import registering
 from marketplace.model import clock
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.sources import Remote
 from marketplace.resolve.comparison import Comparison
+from marketplace.resolve.copies import pinned_records, warn_of_stopped_pins
 from marketplace.resolve.freshness import lag_of
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.session import Session
@@ -63,7 +64,7 @@ def _affected(draft: Draft, marketplace: Marketplace) -> list[Record]:
     suggest_migration(draft, marketplace)
     if draft.records.fault or not marketplace.is_staged:
         return []
-    pinning.warn_of_other_pins(draft, marketplace)
+    warn_of_stopped_pins(draft, marketplace)
     before = diagnose_marketplace(draft, marketplace.name).stored
 
     def has_moved(name: str) -> bool:
@@ -74,4 +75,7 @@ def _affected(draft: Draft, marketplace: Marketplace) -> list[Record]:
         return not old or not new or bool(new.folder) or old.written != new.written
 
     ours = (r for r in draft.records_here() if r.plugin.marketplace == marketplace.name)
-    return [record for record in ours if has_moved(record.plugin.name)]
+    pinned = pinned_records(draft, marketplace.name)
+    return [
+        r for r in ours if has_moved(r.plugin.name) and all(r.folder != p.folder for p in pinned)
+    ]

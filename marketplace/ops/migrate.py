@@ -138,7 +138,7 @@ def _follow_renames(
         yield Succession(old, new)
     if has_moved:
         registering.register(draft, marketplace)
-        pinning.repin(draft, session, marketplace)
+        pinning.follow_marketplace(draft, marketplace)
 
 
 def _withdraw(draft: Draft, plugin: PluginId, everywhere: list[Settings]) -> None:

@@ -6,11 +6,12 @@ from pathlib import Path
 from marketplace.content.marketplace import Marketplace
 from marketplace.edit.placing import node_packages
 from marketplace.model import clock
-from marketplace.model.content import Revision
+from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError
 from marketplace.model.lockfile import Lock, render_lock
-from marketplace.model.sources import Inline, Local, public
+from marketplace.model.sources import Git, Inline, Local, public
 from marketplace.resolve.fetching import fetch_marketplace
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import pin_of
 from marketplace.resolve.requirements import provide, requirements_of
@@ -32,7 +33,7 @@ def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
     [(_, by_id)] = provision.packages
     packages = list(by_id.values())
     names = dict.fromkeys([*required.marketplaces, *(plugin.marketplace for plugin in by_id)])
-    used = list(map(provision.marketplaces.load, names))
+    used = [_as_locked(provision.marketplaces, name) for name in names]
     index = Lock(
         {each.name: each.pin(str(public(each.source))) for each in used},
         {package.id: pin_of(draft, package) for package in packages},
@@ -45,6 +46,12 @@ def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
         (staged / INDEX).write_text(text, encoding="utf-8")
         draft.place(staged, target)
     return index
+
+
+def _as_locked(marketplaces: Marketplaces, name: str) -> Marketplace:
+    """The state that `sync --locked` asks a seed for, whatever this machine's copy is at."""
+    pin, present = marketplaces.terms.pins.get(name), marketplaces.load(name)
+    return marketplaces.load_at(name, pin) if pin and isinstance(present.source, Git) else present
 
 
 def _add_marketplaces(
@@ -77,7 +84,9 @@ def _add_plugins(draft: Draft, session: Session, seed: Places, packages: list[Pa
         if package.offer.origin.is_linked:
             raise MktError("error_validation", f"{package.id} links to a folder of this machine.")
         files.move(session.workspace.new_copy(package.plugin.folder), folder)
-        shipped = render_receipt(package.staged.files if package.staged else {}, "", Revision())
+        content, entry = package.staged.files if package.staged else {}, package.offer.entry
+        listing = without_logins(entry.without("headers", "headersHelper").written)
+        shipped = render_receipt(content, entry, package.revision, listing=listing)
         files.move(session.workspace.new_file(shipped), seed.receipt(folder))
     for folder, modules in node_packages(session, folders).items():
         if isinstance(modules, MktError):

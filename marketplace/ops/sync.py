@@ -4,18 +4,19 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from marketplace.content.marketplace import Marketplace
-from marketplace.edit import pinning, placing, registering
+from marketplace.edit import auto_update, placing, registering
 from marketplace.edit.removing import remove_record
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId
+from marketplace.model.ids import PluginId, Slot
 from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.model.sources import Local
+from marketplace.resolve.copies import copies_for
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.requirements import Requirements, provide, requirements_of
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record
 from marketplace.state.settings import Settings
-from marketplace.system.checkouts import head_commit
 from marketplace.transaction.draft import Draft
 
 
@@ -40,28 +41,29 @@ def sync(
 ) -> Result:
     required = requirements_of(draft, scope or ("project" if locked else None))
     marketplaces, found = provide(draft, session, required, locked=locked, keeps_installed=True)
-    fetched = [_note_move(marketplaces, each) for each in marketplaces.loaded if each.is_staged]
-    registering.register_all(draft, marketplaces.loaded)
+    copies = copies_for(marketplaces, (package for _, each in found for package in each.values()))
+    staged = (copy for copy in copies if copy.is_staged)
+    fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
+    registering.register_all(draft, copies)
     results = [row for each, packages in found for row in _install(draft, session, each, packages)]
     if draft.baseline:
         _merge_into_user(draft, marketplaces, draft.baseline)
     if prunes:
         results += [row for each, packages in found for row in _prune(draft, each, packages)]
-    placing.install_node_packages(draft, session, (p for _, ps in found for p in ps.values()))
     marketplaces.warn_of_refresh_failures()
     return Result(fetched, results, not marketplaces.refresh_failures)
 
 
-def _note_move(marketplaces: Marketplaces, marketplace: Marketplace) -> Fetched:
-    installation, name = marketplaces.installation, marketplace.name
-    before = head_commit(installation.places.marketplace(name))
-    if before and name in marketplaces.terms.pins and before != marketplace.commit:
-        installation.warn(
-            f'The copy of "{name}" was at {before[:12]}, not at the locked commit: '
-            "another lock or an update had moved it."
-        )
-    pinning.warn_of_other_pins(installation, marketplace)
-    return Fetched(marketplace, bool(before))
+def _heed_auto_update(draft: Draft, slot: Slot, packages: Mapping[PluginId, Package]) -> None:
+    settings, names = draft.settings_for(slot), {p.marketplace for p in packages if packages[p].pin}
+    for known in filter(
+        None, map(draft.registry.find, sorted(names) if draft.is_locked(slot) else ())
+    ):
+        if settings.auto_update(known.name) is False and settings.project:
+            auto_update.keep_on_elsewhere(draft, known.name)
+        elif settings.auto_update(known.name) is not False and not isinstance(known.source, Local):
+            cause = f'Auto-update of "{known.name}" is not turned off, and may undo its pins.'
+            draft.warn(f"{cause} Run `{settings.lock_command}`.")
 
 
 def _install(
@@ -74,12 +76,16 @@ def _install(
         )
         raise MktError("dependency_disabled", message, dependencies=off)
     before = draft.records.at(slot)
+    order = {plugin: draft.records.of(plugin) for plugin in packages}
     placing.put_all(draft, session, slot, packages, required.plugins)
+    _heed_auto_update(draft, slot, packages)
     after = draft.records.at(slot)
     for record in (after[plugin] for plugin in packages):
         if record.plugin not in before:
             yield Synced(record, "installed")
-        elif record != before[record.plugin] or draft.is_placed(record.folder):
+        elif draft.records.of(record.plugin) != order[record.plugin] or draft.is_placed(
+            record.folder
+        ):
             yield Synced(record, "updated")
         else:
             yield Synced(record, "unchanged")

@@ -8,11 +8,10 @@ from marketplace.edit import pinning, placing, registering
 from marketplace.edit.removing import remove_record, remove_switch
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import PluginId, Slot
-from marketplace.model.lockfile import Lock, MarketplacePin
 from marketplace.resolve.comparison import Comparison, compare_with
-from marketplace.resolve.freshness import OFFLINE_NOTE, ask_sources, lag_of
-from marketplace.resolve.marketplaces import Marketplaces, Terms
-from marketplace.resolve.pins import release
+from marketplace.resolve.copies import copies_for
+from marketplace.resolve.freshness import OFFLINE_NOTE, ask_sources, lag_of, unpinned_inside
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.selection import pick_records
 from marketplace.resolve.session import Session
@@ -23,6 +22,7 @@ from marketplace.transaction.draft import Draft
 class Result(NamedTuple):
     named: list[PluginId]
     compared: list[Comparison]
+    held: list[Record]
     removed: list[Record]  # as their publishers ask
     failed: list[tuple[Record, MktError]]  # these keep their installed versions
     left_behind: list[Comparison]  # others, whose marketplace has moved
@@ -31,89 +31,77 @@ class Result(NamedTuple):
 
 def update(draft: Draft, session: Session, typed: Sequence[str], scope: str | None) -> Result:
     """With nothing typed, all that apply here."""
-    records = pick_records(draft, typed, scope)
-    requests, pins = _requests(draft, session, records, is_whole=not typed)
-    marketplaces = Marketplaces(draft, session, Terms(pins))
+    named, marketplaces = pick_records(draft, typed, scope), Marketplaces(draft, session)
+    held = [record for record in named if _is_held(draft, record)]
+    records = [record for record in named if record not in held]
     ask_sources(marketplaces, records)
-    renewed = [r.installed[plugin] for r in requests.values() for plugin in r.wanted]
-    removed = [record for record in renewed if _is_withdrawn(marketplaces, record)]
+    removed = [record for record in records if _is_withdrawn(marketplaces, record)]
     for record in removed:
         remove_record(draft, record, keep_data=True)
         remove_switch(draft, draft.settings(record.slot.scope), record.plugin)
-    compared, failed = dict[Slot, list[Comparison]](), list[tuple[Record, MktError]]()
-    for slot, request in requests.items():
-        wanted = [plugin for plugin in request.wanted if request.installed[plugin] not in removed]
-        resolution = resolve(marketplaces, request._replace(wanted=wanted))
-        failed += ((request.installed[p], errors[0]) for p, errors in resolution.failures.items())
-        moved = (p for p in resolution.packages.values() if p.id in wanted or p.staged)
-        compared[slot] = [compare_with(draft, request.installed.get(p.id), p) for p in moved]
-        _keep_lock_current(draft, marketplaces, slot, compared[slot])
-    every = [comparison for found in compared.values() for comparison in found]
-    if not every:
-        raise_all([error for _, error in failed if error.code != "engine_range"])
-    left_behind = _move_copies(draft, marketplaces, every, [record for record, _ in failed])
-    for slot, found in compared.items():
-        packages = {each.package.id: each.package for each in found}
-        placing.put_all(draft, session, slot, packages, requests[slot].installed)
-    placing.install_node_packages(draft, session, (comparison.package for comparison in every))
-    _advise(marketplaces)
-    named = [record.plugin for record in records]
-    return Result(named, every, removed, failed, left_behind, not marketplaces.refresh_failures)
-
-
-def _requests(
-    draft: Draft, session: Session, records: list[Record], *, is_whole: bool
-) -> tuple[dict[Slot, Request], dict[str, MarketplacePin]]:
-    """One for each slot. A marketplace stays at a lock's pin only if no slot needs it to move."""
-    requests, pins, freed = {}, dict[str, MarketplacePin](), set()
-    for slot in dict.fromkeys(record.slot for record in records):
-        named = [record.plugin for record in records if record.slot == slot]
-        names = {plugin.marketplace for plugin in named}
-        lock = Lock() if slot.scope == "managed" else draft.pins(draft.settings(slot.scope))
-        held, moving = release(draft, session, lock, named, names if is_whole else ())
-        installed = draft.records.at(slot)
-        wanted = [plugin for plugin in moving if plugin in installed]
-        requests[slot] = Request(wanted, installed, held.plugins, moving)
-        pins = {**held.marketplaces, **pins}
-        freed |= names - held.marketplaces.keys()
-    return requests, {name: pin for name, pin in pins.items() if name not in freed}
-
-
-def _keep_lock_current(
-    draft: Draft, marketplaces: Marketplaces, slot: Slot, compared: list[Comparison]
-) -> None:
-    """A plugin that would leave its lock torn fails the update."""
-    settings = draft.settings(slot.scope)
-    if slot.scope != "managed" and draft.lock(settings):
-        named = {
-            each.package.id: each.package
-            for each in compared
-            if not each.record or settings.switch(each.package.id) is not None
-        }
-        raise_all(pinning.record_pins(draft, marketplaces, settings, named))
-
-
-def _move_copies(
-    draft: Draft, marketplaces: Marketplaces, compared: list[Comparison], failed: list[Record]
-) -> list[Comparison]:
-    """Claude Code reads relative plugins from these. Returns what that does to those not named."""
-    neighbours, done = [], [*failed, *(comparison.record for comparison in compared)]
+    by_slot: dict[Slot, list[Record]] = {}
+    for record in (record for record in records if record not in removed):
+        by_slot.setdefault(_slot_to_update(draft, record), []).append(record)
+    result = Result([record.plugin for record in named], [], held, removed, [], [], True)
+    for slot, renewed in by_slot.items():
+        _renew(marketplaces, slot, renewed, result)
+    if not result.compared:
+        raise_all([error for _, error in result.failed if error.code != "engine_range"])
+    _apply(draft, marketplaces, result)
     for marketplace in marketplaces.loaded:
-        name = marketplace.name
-        ours = (record for record in draft.records_here() if record.plugin.marketplace == name)
-        inside = [record for record in ours if marketplace.folder_of(record.plugin.name)]
-        broken = [record.plugin for record in inside if record in failed]
-        if broken and marketplace.is_staged and draft.places.marketplace(name).exists():
-            draft.warn(f'The copy of "{name}" stays as it is, so that {broken[0]} still loads.')
-            continue
-        registering.register_all(draft, [marketplace])
-        if marketplace.is_staged:
-            pinning.warn_of_other_pins(draft, marketplace)
-            neighbours += [record for record in inside if record not in done]
-    behind, unchecked = lag_of(marketplaces, neighbours)
+        suggest_migration(draft, marketplace)
+    marketplaces.warn_of_refresh_failures()
+    if session.workspace.offline:
+        draft.warn(OFFLINE_NOTE)
+    return result._replace(is_fresh=not marketplaces.refresh_failures)
+
+
+def _slot_to_update(draft: Draft, record: Record) -> Slot:
+    """A locked checkout gets a record of its own, and leaves other worktrees' as they are."""
+    own = draft.slot(record.slot.scope)
+    return own if draft.is_locked(own) else record.slot
+
+
+def _is_held(draft: Draft, record: Record) -> bool:
+    """By `mkt pin`, or by the lock of another checkout of this repository."""
+    slot = _slot_to_update(draft, record)
+    pin = draft.pins(slot).plugins.get(record.plugin)
+    return pin is not None and bool(pin.held or slot != draft.slot(slot.scope))
+
+
+def _renew(marketplaces: Marketplaces, slot: Slot, records: list[Record], result: Result) -> None:
+    installation, wanted = marketplaces.installation, [record.plugin for record in records]
+    installed = {record.plugin: record for record in installation.records_here(slot.scope)}
+    pins = installation.pins(slot).without_plugins(wanted).plugins
+    request = Request(wanted, installed, pins, renew=wanted, for_lock=installation.is_locked(slot))
+    packages, failures = resolve(marketplaces, request)
+    result.failed.extend((installed[plugin], errors[0]) for plugin, errors in failures.items())
+    for plugin, package in packages.items():
+        if plugin in wanted or package.staged:
+            result.compared.append(compare_with(marketplaces, slot, installed.get(plugin), package))
+
+
+def _apply(draft: Draft, marketplaces: Marketplaces, result: Result) -> None:
+    every = [each.package for each in result.compared]
+    # One that its publisher has withdrawn is no reason to keep an old catalog.
+    staying = [record for record, error in result.failed if error.code != "not_found"]
+    copies = copies_for(marketplaces, every, staying)
+    others = [r for r in unpinned_inside(draft, copies) if r.plugin not in result.named]
+    behind, unchecked = lag_of(marketplaces, others)
+    result.left_behind.extend(behind)
     for error in unchecked:
         draft.warn(error.message)
-    return behind
+    registering.register_all(draft, copies)
+    for slot in dict.fromkeys(each.slot for each in result.compared):
+        compared = [each for each in result.compared if each.slot == slot]
+        settings = draft.settings_for(slot)
+        packages = {each.package.id: each.package for each in compared}
+        lockable = (
+            e.package for e in compared if not e.before or settings.switch(e.package.id) is not None
+        )
+        pinning.record_pins(draft, slot, lockable, copies)
+        old = [each.package.id for each in compared if each.before]
+        placing.put_all(draft, marketplaces.session, slot, packages, old)
 
 
 def _is_withdrawn(marketplaces: Marketplaces, record: Record) -> bool:
@@ -125,11 +113,3 @@ def _is_withdrawn(marketplaces: Marketplaces, record: Record) -> bool:
         return False
     catalog = marketplace.catalog
     return catalog.removes_deleted_plugins and catalog.successor(plugin.name) not in catalog.entries
-
-
-def _advise(marketplaces: Marketplaces) -> None:
-    for marketplace in marketplaces.loaded:
-        suggest_migration(marketplaces.installation, marketplace)
-    marketplaces.warn_of_refresh_failures()
-    if marketplaces.session.workspace.offline:
-        marketplaces.installation.warn(OFFLINE_NOTE)

@@ -10,22 +10,22 @@ from marketplace.diagnose.plugins import PluginState
 from marketplace.edit import placing, registering
 from marketplace.fetch.folders import copy_plugin
 from marketplace.fetch.workspace import parallel
-from marketplace.model.content import Difference, Files, compare
+from marketplace.model.content import Difference, Files, compare, content_hash
 from marketplace.model.errors import MktError, attempt
-from marketplace.model.lockfile import MarketplacePin, PluginPin
+from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.sources import Git, Remote
 from marketplace.resolve.admission import admit_source
 from marketplace.resolve.fetching import fetch_marketplace
-from marketplace.resolve.marketplaces import Marketplaces, Terms
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import marketplace_pins
-from marketplace.resolve.restore import as_installed
+from marketplace.resolve.plugins import as_pinned_or_installed
 from marketplace.resolve.selection import pick_records
 from marketplace.resolve.session import Session
 from marketplace.resolve.staging import package_hash
 from marketplace.state.receipts import fingerprint_folder, receipt_of
 from marketplace.state.records import Record
-from marketplace.system.checkouts import head_commit
+from marketplace.system.checkouts import SNAPSHOT_STAMP, head_commit
 from marketplace.transaction.draft import Draft
 
 Status = Literal["intact", "modified", "repaired", "absent", "failing", "local", "unchecked"]
@@ -48,16 +48,15 @@ def verify(draft: Draft, session: Session, typed: Sequence[str], *, repairs: boo
     draft.registry.require_readable()
     states = [state for state in plugins_here(draft) if not typed or state.id in named]
     records = [state.record for state in states if state.record]
-    locked = [draft.settings("project"), draft.user]
-    marketplaces = Marketplaces(draft, session, Terms(marketplace_pins(draft, locked)))
+    for slot in map(draft.slot, ("project", "user")):
+        draft.pins(slot)  # a lock that cannot be read is no reason to pass
+    marketplaces = Marketplaces(draft, session)
     jobs: list[tuple[PluginState | str, Callable[[], _Inspection | None]]] = []
     seen = set()
     for state in sorted(states, key=lambda state: not state.is_chosen):
-        pin = draft.pins(draft.settings(state.slot.scope)).plugins.get(state.id)
-        # Once for each folder, and once more where a second lock expects other content in it.
-        if (key := (state.folder, state.id, pin and pin.hash)) not in seen:
-            seen |= {key, (state.folder, state.id, None)}
-            jobs.append((state, partial(_plugin, draft, marketplaces, state, pin)))
+        if (state.id, state.folder) not in seen:  # scopes often share one
+            seen.add((state.id, state.folder))
+            jobs.append((state, partial(_plugin, draft, marketplaces, state)))
     for name in dict.fromkeys(record.plugin.marketplace for record in records):
         marketplaces.try_load(name)  # before the threads start
         jobs.append((name, partial(_marketplace, draft, marketplaces, name, records)))
@@ -82,38 +81,37 @@ def _conclude(
     return Checked(subject, "intact", got.difference) if got else Checked(subject, "local")
 
 
-def _plugin(
-    draft: Draft, marketplaces: Marketplaces, state: PluginState, pin: PluginPin | None
-) -> _Inspection | None:
+def _plugin(draft: Draft, marketplaces: Marketplaces, state: PluginState) -> _Inspection | None:
     """None where nothing says what its files should be."""
-    record, session = state.record, marketplaces.session
-    if not record or not state.folder or (state.is_in_place and not pin):
+    if not (record := state.record) or not state.folder:
         return None
-    receipt = receipt_of(draft.places, record)
+    receipt, pin = receipt_of(draft.places, record), draft.pins(record.slot).plugins.get(state.id)
 
     def original() -> Package:
-        package = as_installed(marketplaces, record, pin.revision if pin else None)
-        expected = pin.hash if pin else package.hash_of(receipt.files) if receipt else None
-        if expected not in (None, package_hash(draft, package)):
+        package = as_pinned_or_installed(marketplaces, record)
+        if not pin and receipt and package.hash_of(receipt.files) != package_hash(draft, package):
             cause = f"The source of {record.plugin} no longer gives the content that was installed."
             raise MktError("hash_mismatch", cause)
-        return package._replace(version=pin.version) if pin and pin.commit else package
+        return package
 
     def restore() -> None:
-        placing.put(draft, session, package := original(), record.slot)
-        placing.install_node_packages(draft, session, [package])
+        placing.restore(draft, marketplaces.session, original(), record.slot)
 
     if state.is_in_place:
-        original()
-        return _Inspection(Difference([], [], []), restore)
+        # Fetching it reads the user's folder, and compares that with the pin.
+        return _Inspection(Difference([], [], []), restore) if pin and original() else None
+    actual = fingerprint_folder(state.folder, receipt.files if receipt else {})
     if receipt and (not pin or pin.hash == receipt.hash):
-        files = receipt.files
+        expected = receipt.files
+    elif pin and content_hash(actual) == pin.hash:
+        expected = actual
     elif record.command:
         cause = "It came from a command, and mkt has no record of its content."
         raise MktError("check_incomplete", cause)
     else:
-        files = staged.files if (staged := original().staged) else {}
-    return _Inspection(compare(files, fingerprint_folder(state.folder, files)), restore)
+        expected = staged.files if (staged := original().staged) else {}
+        actual = fingerprint_folder(state.folder, expected)
+    return _Inspection(compare(expected, actual), restore)
 
 
 def _marketplace(
@@ -125,7 +123,17 @@ def _marketplace(
         return None
     admit_source(draft.policy, source)
     commit = head_commit(known.location)
-    pin = marketplaces.terms.pins.get(name) or (MarketplacePin("", commit) if commit else None)
+    locked = marketplace_pins(draft, map(draft.slot, ("project", "user"))).get(name)
+    # The copy need not be at a lock's state, but if it claims to be, the lock's hash applies.
+    pin = (
+        locked
+        if locked and commit in (None, locked.commit)
+        else MarketplacePin("", commit)
+        if commit
+        else None
+    )
+    if not isinstance(source, Git) and known.location.exists():
+        pin = None
     if not pin and known.location.exists():
         return None
 
@@ -134,7 +142,9 @@ def _marketplace(
 
     if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):
         expected = fingerprint_folder(original().root, {})
-        difference = compare(expected, fingerprint_folder(known.location, expected))
+        actual = fingerprint_folder(known.location, expected)
+        actual.pop(SNAPSHOT_STAMP, None)
+        difference = compare(expected, actual)
     else:
         stored = attempt(lambda: read_marketplace(source, known.location, name))
         if isinstance(stored, MktError) or not pin or pin.state != stored.pin().state:

@@ -84,6 +84,10 @@ class Origin(ABC):
     @abstractmethod
     def fetch(self, order: Order) -> Delivery: ...
 
+    def published_versions(self, workspace: Workspace) -> list[str]:
+        """The newest first, for a kind that has versions and no repository to find them in."""
+        return []
+
     @property
     def label(self) -> str:
         """With what the entry asks for, so that a lock notices when that changes."""

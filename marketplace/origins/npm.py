@@ -5,6 +5,7 @@ from typing import Any
 
 from marketplace.fetch import http, npm
 from marketplace.fetch.folders import copy_plugin
+from marketplace.fetch.workspace import Workspace
 from marketplace.model.content import Revision
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.shapes import STRING, TEXT, Fault, matching, record
@@ -32,6 +33,9 @@ class NpmOrigin(Origin):
     @property
     def missing_pin(self) -> str | None:
         return None if re.fullmatch(r"\d+\.\d+\.\d+\S*", self.asked or "") else "version"
+
+    def published_versions(self, workspace: Workspace) -> list[str]:
+        return npm.versions(workspace, self._package, self._registry)[::-1]
 
     def fetch(self, order: Order) -> Delivery:
         from marketplace.fetch.archive import untar  # loads the compression libraries

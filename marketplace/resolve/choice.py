@@ -1,10 +1,12 @@
 """Which revision of one plugin to use: the installed one, the pinned one, or the newest to fit."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import NamedTuple
 
 from marketplace.diagnose.dependents import installed_plugin
+from marketplace.diagnose.pins import is_at_pin
 from marketplace.fetch.git import Repository
 from marketplace.model import ranges
 from marketplace.model.content import Revision
@@ -12,12 +14,13 @@ from marketplace.model.errors import MktError
 from marketplace.model.lockfile import PluginPin
 from marketplace.origins.base import Origin
 from marketplace.resolve import staging
-from marketplace.resolve.fetching import require_on_ref
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Offer, Package, Ranges, describe_ranges
-from marketplace.resolve.session import Session
+from marketplace.resolve.restore import as_installed
+from marketplace.resolve.versions import require_reachable
 from marketplace.state.installation import Installation
 from marketplace.state.program import claude_version
-from marketplace.state.receipts import installed_files, installed_hash, receipt_of
+from marketplace.state.receipts import has_all, installed_hash, receipt_of
 from marketplace.state.records import Record
 
 _MAX_TAGS_TRIED = 20
@@ -25,8 +28,7 @@ _Fetch = Callable[[Revision], Package]
 
 
 class Choice(NamedTuple):
-    installation: Installation
-    session: Session
+    marketplaces: Marketplaces
     offer: Offer
     asked: Ranges
     record: Record | None
@@ -35,89 +37,120 @@ class Choice(NamedTuple):
     for_lock: bool  # the bytes must then be known to be the source's
 
     @property
+    def installation(self) -> Installation:
+        return self.marketplaces.installation
+
+    @property
     def pin(self) -> PluginPin | None:
-        return (
-            self.locked if self.locked and self.locked.source == self.offer.origin.label else None
-        )
+        if self.locked and (
+            self.offer.is_installed or self.locked.source == self.offer.origin.label
+        ):
+            return self.locked
+        return None
 
     def installed(self) -> Package | None:
         """The installed copy, if it will do."""
         record, pin, places = self.record, self.pin, self.installation.places
         if not record or self.renews or record.damage or not record.folder.is_dir():
             return None
-        if pin:
-            will_do = (record.version, record.commit) == (pin.version, pin.commit)
-            will_do = will_do and installed_hash(places, record) == pin.hash
-        else:
-            will_do = not self.for_lock or bool(receipt_of(places, record) and self._holds(record))
-        if not will_do or (self.offer.is_in_place and (pin or self.for_lock)):
+        if self.offer.is_in_place and (pin or self.for_lock):
             return None
-        return self._as_installed(record, pin.revision if pin else record.revision)
+        if pin:
+            return self._as_installed(record, pin) if self._has(record, pin) else None
+        receipt = receipt_of(places, record)
+        is_as_listed = receipt and receipt.entry == self.offer.entry.digest
+        is_lockable = is_as_listed and record.commit and self._is_listed_commit(record)
+        return self._as_installed(record) if is_lockable or not self.for_lock else None
 
     def fetch(self, others: Sequence[Origin]) -> Package:
+        session = self.marketplaces.session
         fetch = partial(
-            staging.fetch_package, self.installation, self.session, self.offer, others=others
+            staging.fetch_package, self.installation, session, self.offer, others=others
         )
-        held = None
-        if self.pin:
-            held = self._pinned(self.pin, fetch)
-        elif self.record and self.for_lock and not self.renews and self._holds(self.record):
-            held = fetch(self.record.revision)
+        held = self._pinned(self.pin, fetch) if self.pin else self._to_lock()
         if held and held.fits(self.asked):
             return self._first_to_run([held])
+        if held and self.pin and self.pin.held:
+            cause = f"it is held at {held.release}. `mkt unpin {held.id}` lets it move"
+            message = f"{describe_ranges(self.asked)}, but {cause}."
+            raise MktError("dependency_version_conflict", message)
         return self._unchanged() or self._first_to_run(self._candidates(fetch))
 
-    def _as_installed(self, record: Record, revision: Revision) -> Package:
+    def _has(self, record: Record, pin: PluginPin) -> bool:
+        """Whether the install has the pinned content, in the right folder or not."""
+        places = self.installation.places
+        if not self.offer.can_be_held:  # Claude Code gives it a version of its own
+            return installed_hash(places, record) == pin.hash
+        receipt = receipt_of(places, record)
+        if receipt and is_at_pin(places, record, pin):
+            return self.offer.is_installed or receipt.declares == self.offer.entry.declares
+        is_whole = not receipt or has_all(record.folder, receipt.files)
+        return (
+            record.version == pin.version
+            and installed_hash(places, record) == pin.hash
+            and is_whole
+        )
+
+    def _as_installed(self, record: Record, pin: PluginPin | None = None) -> Package:
         plugin = installed_plugin(self.installation, record, self.offer.entry)
-        return Package(self.offer, plugin, record.version, revision, record)
+        if pin:
+            return Package(self.offer, plugin, pin.version, pin.revision, record, pin=pin)
+        return Package(self.offer, plugin, record.version, record.revision, record)
 
     def _remote(self) -> Repository | None:
         source = self.offer.repository
-        return Repository(self.session.workspace, source) if source else None
+        return Repository(self.marketplaces.session.workspace, source) if source else None
 
     def _pinned(self, pin: PluginPin, fetch: _Fetch) -> Package:
-        offer, remote = self.offer, self._remote()
-        is_in_copy = bool(offer.entry.folder) and pin.commit == offer.marketplace.commit
-        if remote and offer.repository and pin.commit and not is_in_copy:
-            ref = offer.repository.ref
-            if pin.release and (self.asked or not ref):
-                ref = f"refs/tags/{ranges.tag_prefix(offer.id.name)}{pin.release}"
-            require_on_ref(self.installation.policy, remote, ref, pin.commit)
-        seeded = staging.from_seed(self.session, offer, pin)
-        package = seeded or fetch(pin.revision)
-        staging.require_hash(self.installation, package, pin)
-        if seeded and is_in_copy:  # from which a reload of Claude Code reads a relative plugin
-            staging.require_hash(self.installation, fetch(pin.revision), pin)
-        return package._replace(is_pinned=True)
+        package = staging.from_seed(self.marketplaces.session, self.offer, pin)
+        if not package and self.offer.entry.folder:
+            with suppress(MktError):  # most commits leave a plugin as it was, so try the copy
+                package = self._matching(fetch(Revision()), pin)
+        if not package:
+            require_reachable(self.marketplaces, self.offer, pin, has_ranges=bool(self.asked))
+            package = fetch(pin.revision)
+        if not self._matching(package, pin):
+            raise MktError("hash_mismatch", "Its content does not match the hash in the lock.")
+        declared = package.plugin.own.version if package.plugin.own else None
+        is_labelled_by_pin = pin.release or not declared or not self.offer.can_be_held
+        version = pin.version if is_labelled_by_pin else declared or pin.version
+        return package._replace(version=version, revision=pin.revision, pin=pin)
 
-    def _holds(self, record: Record) -> bool:
+    def _matching(self, package: Package, pin: PluginPin) -> Package | None:
+        return package if staging.package_hash(self.installation, package) == pin.hash else None
+
+    def _to_lock(self) -> Package | None:
+        """What is installed, as its source has it, if a teammate could get the same."""
+        record = self.record
+        if not record or not self.for_lock or self.renews or self.locked:
+            return None
+        if not record.revision.commit or not self.offer.repository:
+            return None
+        if not self.offer.entry.folder and not self._is_listed_commit(record):
+            return None
+        return as_installed(self.marketplaces, record)
+
+    def _is_listed_commit(self, record: Record) -> bool:
         """Whether the installed commit is one that the catalog's entry may still mean."""
-        offer, revision = self.offer, record.revision
-        if not revision.commit or (self.locked and not self.pin):
-            return False
-        if revision.release:
+        offer = self.offer
+        if record.release:
             return True
         if offer.entry.folder:
-            return revision.commit == offer.marketplace.commit
+            return record.commit == offer.marketplace.commit
         if receipt := receipt_of(self.installation.places, record):
             return receipt.entry == offer.entry.digest
-        return offer.origin.asked in (None, revision.commit)
+        return offer.origin.asked in (None, record.commit)
 
     def _unchanged(self) -> Package | None:
-        """Spare the fetch when entry and commit are as at the install, and the copy is whole."""
+        """Spare the fetch when entry and commit are as at the install."""
         offer, record, remote = self.offer, self.record, self._remote()
-        if not record or not remote or self.asked or record.release:
+        if not record or not remote or self.asked or record.release or not record.folder.is_dir():
             return None
         receipt = receipt_of(self.installation.places, record)
         if not receipt or receipt.entry != offer.entry.digest:
             return None
         tip = offer.marketplace.commit if offer.entry.folder else remote.tip(offer.origin.asked)
-        if (
-            tip != record.commit
-            or installed_files(self.installation.places, record) != receipt.files
-        ):
-            return None
-        return self._as_installed(record, Revision(record.commit))
+        return self._as_installed(record) if tip == record.commit else None
 
     def _candidates(self, fetch: _Fetch) -> Iterator[Package]:
         """With ranges the tags come first; without, the catalog's choice does."""

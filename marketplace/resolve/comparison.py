@@ -1,21 +1,34 @@
-"""What an update does to one installed plugin: versions, files, and the code that it runs."""
+"""What changes between two states of a plugin: versions, files, and the code that it runs."""
 
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from marketplace.content.inventory import Component, components
+from marketplace.content.plugin import Plugin
 from marketplace.diagnose.dependents import installed_plugin
 from marketplace.model import ranges
-from marketplace.model.content import Difference, compare
-from marketplace.model.errors import MktError
+from marketplace.model.content import Difference, Files, compare
+from marketplace.model.errors import attempt
+from marketplace.model.ids import Slot
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
-from marketplace.state.installation import Installation
-from marketplace.state.receipts import installed_files
+from marketplace.resolve.restore import as_installed
+from marketplace.state.receipts import fingerprint_folder, receipt_of
 from marketplace.state.records import Record
 
 _INERT = r"(?i)(\.(md|txt|rst|png|jpe?g|gif|svg|pdf)|(?<!package)(?<!-lock)\.json|LICENSE)$"
 Status = Literal["updated", "changed", "downgraded", "unchanged", "installed"]
+
+
+class Before(NamedTuple):
+    """What is installed, or pinned."""
+
+    version: str
+    release: str
+    commit: str | None
+    files: Files
+    plugin: Plugin | None  # None if it cannot be read
 
 
 class NewCode(NamedTuple):
@@ -24,47 +37,85 @@ class NewCode(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    record: Record | None  # None for a dependency that is new
+    slot: Slot
+    before: Before | None  # None for a plugin that is new
     package: Package
     status: Status  # "changed" is under the same version
     files: Difference
     code: Sequence[NewCode]
 
 
-def compare_with(installation: Installation, record: Record | None, package: Package) -> Comparison:
-    if not (staged := package.staged):
-        return Comparison(record, package, "unchanged", Difference([], [], []), [])
-    before = installed_files(installation.places, record, staged.files) if record else {}
-    files = compare(before, staged.files)
-    code = _new_code(installation, record, package, {*files.changed, *files.added})
-    status = _status(record, package, differs=bool(files or code)) if record else "installed"
-    return Comparison(record, package, status, files, code)
+def compare_with(
+    marketplaces: Marketplaces, slot: Slot, record: Record | None, package: Package
+) -> Comparison:
+    if not record:
+        return compare_packages(slot, None, package)
+    before = Before(record.version, record.release or record.version, record.commit, {}, None)
+    if not package.staged:
+        return Comparison(slot, before, package, "unchanged", Difference([], [], []), [])
+    plugin = attempt(
+        lambda: installed_plugin(marketplaces.installation, record, package.offer.entry)
+    )
+    files = _as_shipped(marketplaces, record, package, package.staged.files)
+    comparison = _compare(
+        slot,
+        before._replace(files=files, plugin=plugin if isinstance(plugin, Plugin) else None),
+        package,
+    )
+    return comparison._replace(package=package._replace(is_as_installed=not comparison.files))
 
 
-def _status(record: Record, package: Package, *, differs: bool) -> Status:
+def compare_packages(slot: Slot, old: Package | None, new: Package) -> Comparison:
+    if not old:
+        return _compare(slot, None, new)
+    files = old.staged.files if old.staged else fingerprint_folder(old.plugin.folder, {})
+    return _compare(
+        slot, Before(old.version, old.release, old.revision.commit, files, old.plugin), new
+    )
+
+
+def _as_shipped(marketplaces: Marketplaces, record: Record, package: Package, new: Files) -> Files:
+    """What was installed, without what the plugin has written into its folder since."""
+    if not record.folder.is_dir():
+        return {}
+    if receipt := receipt_of(marketplaces.installation.places, record):
+        return receipt.files
+    found = fingerprint_folder(record.folder, new)
+    if found.keys() <= new.keys() or not record.commit or not package.offer.repository:
+        return found
+    if (record.commit, record.version) == (package.revision.commit, package.version):
+        return {path: found[path] for path in found if path in new}
+    original = attempt(lambda: as_installed(marketplaces, record))
+    return original.staged.files if isinstance(original, Package) and original.staged else found
+
+
+def _compare(slot: Slot, before: Before | None, package: Package) -> Comparison:
+    new = package.staged.files if package.staged else fingerprint_folder(package.plugin.folder, {})
+    files = compare(before.files if before else {}, new)
+    code = _new_code(
+        before.plugin if before else None, package.plugin, {*files.changed, *files.added}
+    )
+    status = _status(before, package, differs=bool(files or code)) if before else "installed"
+    return Comparison(slot, before, package, status, files, code)
+
+
+def _status(before: Before, package: Package, *, differs: bool) -> Status:
     is_declared = bool(package.plugin.manifest.version)
-    if record.version == package.version:
+    if before.version == package.version:
         return "changed" if differs else "unchanged"
     if not differs and not is_declared:
         return "unchanged"
-    if is_declared and ranges.is_older(package.release, record.release or record.version):
-        return "downgraded"
-    return "updated"
+    return (
+        "downgraded"
+        if is_declared and ranges.is_older(package.release, before.release)
+        else "updated"
+    )
 
 
-def _new_code(
-    installation: Installation, record: Record | None, package: Package, touched: set[str]
-) -> list[NewCode]:
-    try:
-        old = (
-            components(installed_plugin(installation, record, package.offer.entry))
-            if record
-            else []
-        )
-    except MktError:
-        old = []
+def _new_code(before: Plugin | None, after: Plugin, touched: set[str]) -> list[NewCode]:
+    old = components(before) if before else []
     known, names = set(old), {(component.kind, component.name) for component in old}
-    code = [component for component in components(package.plugin) if component.command is not None]
+    code = [component for component in components(after) if component.command is not None]
     owned = tuple(path for component in code for path in component.files)
     # A script can load any other file of its plugin, and there is no telling which.
     is_library_touched = any(not re.search(_INERT, p) and not _lies_in(p, owned) for p in touched)

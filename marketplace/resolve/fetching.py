@@ -106,7 +106,7 @@ def require_on_ref(policy: Policy, remote: Repository, ref: str | None, commit: 
         is_on_ref = is_unchecked or remote.leads_to(ref, commit)
     if not is_on_ref:
         cause = f"The lock names commit {commit[:12]}, which is not of {ref or 'HEAD'} in {remote}."
-        raise MktError("lock_invalid", f"{cause} Run `mkt lock --upgrade`.")
+        raise MktError("lock_invalid", cause)
 
 
 def request_headers(installation: Installation, session: Session, source: Source) -> dict[str, str]:

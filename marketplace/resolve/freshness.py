@@ -1,18 +1,22 @@
 """How installed plugins differ from what their sources have now."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from marketplace.content.marketplace import Marketplace
 from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.fetch.git import Repository
 from marketplace.fetch.workspace import parallel
 from marketplace.model.errors import MktError, attempt
+from marketplace.model.ids import PluginId
 from marketplace.origins.git import GitOrigin
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
+from marketplace.resolve.offers import find_offer
 from marketplace.resolve.package import Offer
-from marketplace.resolve.plugins import Request, find_offer, resolve
+from marketplace.resolve.plugins import Request, resolve
+from marketplace.state.installation import Installation
 from marketplace.state.records import Record
 
 OFFLINE_NOTE = "Offline: compared with what is stored on this machine, not with the sources."
@@ -57,21 +61,32 @@ def lag_of(marketplaces: Marketplaces, records: Sequence[Record]) -> Lag:
     """No plugin's command is run to find out."""
     installation, lag = marketplaces.installation, Lag([], [])
     for slot in dict.fromkeys(record.slot for record in records):
-        at_slot = (record for record in records if record.slot == slot)
-        wanted = [record.plugin for record in at_slot if not _needs_command(marketplaces, record)]
+        at_slot = (record.plugin for record in records if record.slot == slot)
+        wanted = [plugin for plugin in at_slot if not runs_command(marketplaces, plugin)]
         installed = installation.records.at(slot)
         resolution = resolve(marketplaces, Request(wanted, installed, renew=wanted))
         packages = [package for plugin, package in resolution.packages.items() if plugin in wanted]
-        compared = (compare_with(installation, installed[p.id], p) for p in packages)
+        compared = (compare_with(marketplaces, slot, installed[p.id], p) for p in packages)
         lag.behind.extend(each for each in compared if each.status != "unchanged")
         lag.unchecked.extend(resolution.errors)
     return lag
 
 
-def _needs_command(marketplaces: Marketplaces, record: Record) -> bool:
-    offer = attempt(partial(find_offer, marketplaces, record.plugin))
+def unpinned_inside(installation: Installation, copies: Iterable[Marketplace]) -> list[Record]:
+    """The installs here that a reload of Claude Code would take from these new copies."""
+    moved = {copy.name: copy for copy in copies if copy.is_staged}
+    records = (r for r in installation.records_here() if not r.survives_reload)
+    return [
+        record
+        for record in records
+        if (copy := moved.get(record.plugin.marketplace)) and copy.folder_of(record.plugin.name)
+    ]
+
+
+def runs_command(marketplaces: Marketplaces, plugin: PluginId) -> bool:
+    offer = attempt(partial(find_offer, marketplaces, plugin))
     if isinstance(offer, Offer) and offer.origin.program:
         cause = "needs a command to be run; only `mkt update` does that."
-        marketplaces.installation.warn(f"{record.plugin} {cause}")
+        marketplaces.installation.warn(f"{plugin} {cause}")
         return True
     return False

@@ -30,7 +30,7 @@ class Refresh(IntEnum):
 
 
 class Terms(NamedTuple):
-    pins: Mapping[str, MarketplacePin] = {}
+    pins: Mapping[str, MarketplacePin] = {}  # what to fetch where there is no copy yet
     held: Collection[str] = ()  # not refreshed merely for being stale
     heeds_project: bool = False  # whether a project's own idea of a name's source is an obstacle
     takes_refused_names: bool = False
@@ -71,6 +71,11 @@ class Marketplaces:
             raise marketplace
         return marketplace
 
+    def load_at(self, name: str, pin: MarketplacePin) -> Marketplace:
+        """Another state than the one that the plan uses."""
+        present = self.load(name)
+        return present if present.is_at(pin) else self._fetch(name, present.source, pin)
+
     def load_typed(self, typed: Source) -> Marketplace:
         """The marketplace that is registered from this source, or else a new one."""
         installation = self.installation
@@ -110,7 +115,7 @@ class Marketplaces:
             if refused and not self.terms.takes_refused_names:
                 raise refused.error(source)
             return marketplace
-        marketplace = self._fetch(name, source, self.terms.pins.get(name))
+        marketplace = self._first_fetch(name, source, refresh)
         if (published := marketplace.catalog.name) != name:
             cause = (
                 f'Settings declare "{name}", but the catalog of {source} is named "{published}".'
@@ -122,18 +127,14 @@ class Marketplaces:
         return marketplace
 
     def _current(self, known: Registration, source: Source, refresh: Refresh) -> Marketplace:
-        name, pin = known.name, self.terms.pins.get(known.name)
+        name = known.name
         if isinstance(source, Local):
             return read_marketplace(source, known.location, name)
         stored = attempt(lambda: read_marketplace(source, known.location, name))
         is_edited = isinstance(source, Inline) and known.source not in (None, source)
         if isinstance(stored, MktError) or is_edited or not known.location.exists():
-            return self._fetch(name, source, pin)
-        if not isinstance(source, Remote):
-            return stored
-        if pin:
-            return stored if stored.is_at(pin) else self._fetch(name, source, pin)
-        if not self._is_due(known, refresh):
+            return self._first_fetch(name, source, refresh)
+        if not isinstance(source, Remote) or not self._is_due(known, refresh):
             return stored
         try:
             return self._refreshed(stored)
@@ -163,14 +164,25 @@ class Marketplaces:
             raise refused.error(source)
         return stored if isinstance(source, Url) and fresh.digest == stored.digest else fresh
 
+    def _first_fetch(self, name: str, source: Source, refresh: Refresh) -> Marketplace:
+        pin = self.terms.pins.get(name) if refresh is Refresh.NO else None
+        try:
+            return self._fetch(name, source, pin)
+        except MktError as error:
+            if not isinstance(source, Url) or error.code != "hash_mismatch":
+                raise
+            # A URL serves only its present catalog, and each pin still checks its own entry.
+            return self._fetch(name, source, None)
+
     def _fetch(self, name: str, source: Source, pin: MarketplacePin | None) -> Marketplace:
         if pin and pin.commit and isinstance(source, Git):
             remote = Repository(self.session.workspace, source)
             fetching.require_on_ref(self.installation.policy, remote, source.ref, pin.commit)
         marketplace = fetching.fetch_marketplace(self.installation, self.session, source, pin)
         if pin and isinstance(source, Remote) and not marketplace.is_at(pin):
-            message = f'The catalog of "{name}" is not the one that the lock pins.'
-            raise MktError("hash_mismatch", f"{message} `mkt lock --upgrade {name}` accepts it.")
+            raise MktError(
+                "hash_mismatch", f'The catalog of "{name}" is not the one that was locked.'
+            )
         return marketplace._replace(name=name)
 
 

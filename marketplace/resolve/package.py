@@ -1,6 +1,7 @@
 """One plugin at one revision: staged from its source, or as it is installed."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from marketplace.model import ranges
 from marketplace.model.content import Files, Revision, content_hash
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
+from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import Dependency
 from marketplace.model.sources import Git
 from marketplace.origins.base import Origin
@@ -28,10 +30,16 @@ class Offer(NamedTuple):
     marketplace: Marketplace
     entry: Entry
     origin: Origin
+    is_installed: bool = False  # whether the entry is a record's, and only to keep that record by
 
     @property
     def is_in_place(self) -> bool:
         return self.marketplace.in_place(self.id.name) is not None
+
+    @property
+    def can_be_held(self) -> bool:
+        """Claude Code reads the others from a folder of the user's, or runs their command again."""
+        return not self.is_in_place and not (self.origin.program and self.origin.program.remembered)
 
     @property
     def repository(self) -> Git | None:
@@ -42,8 +50,11 @@ class Offer(NamedTuple):
         return self.origin.repository
 
 
-def offer_in(marketplace: Marketplace, plugin: PluginId) -> Offer:
-    entry = marketplace.catalog.require_entry(plugin.name, plugin.marketplace)
+def offer_in(marketplace: Marketplace, plugin: PluginId, former: Iterable[str] = ()) -> Offer:
+    """`former` are names that the plugin has had, for a catalog of an earlier time."""
+    catalog = marketplace.catalog
+    name = next((name for name in (plugin.name, *former) if name in catalog.entries), plugin.name)
+    entry = catalog.require_entry(name, plugin.marketplace)
     if not plugin.is_valid:
         message = "A name starts with a letter or digit and holds only those, '.', '_' and '-'."
         raise MktError("invalid_plugin_id", message)
@@ -57,7 +68,8 @@ class Package(NamedTuple):
     revision: Revision
     content: Copy | Record  # staged files, or the install that already has them
     producer: Path | None = None  # the folder that its command printed
-    is_pinned: bool = False
+    pin: PluginPin | None = None  # the one that it satisfies
+    is_as_installed: bool = False  # whether it is known to be what its record was installed with
 
     @property
     def id(self) -> PluginId:

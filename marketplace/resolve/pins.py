@@ -1,75 +1,58 @@
-"""What a lock holds still in a plan, and what it lets go."""
+"""Making the pin of a package."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId
-from marketplace.model.lockfile import Lock, MarketplacePin, PluginPin
-from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
+from marketplace.model.ids import PluginId, Slot
+from marketplace.model.lockfile import MarketplacePin, PluginPin
+from marketplace.model.sources import Remote
+from marketplace.resolve import versions
+from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
-from marketplace.resolve.session import Session
 from marketplace.resolve.staging import package_hash
 from marketplace.state.installation import Installation
-from marketplace.state.settings import Settings
-
-
-class Release(NamedTuple):
-    held: Lock
-    moving: list[PluginId]
 
 
 def marketplace_pins(
-    installation: Installation, locked: Iterable[Settings]
+    installation: Installation, slots: Iterable[Slot]
 ) -> dict[str, MarketplacePin]:
     """Where two locks differ, the first wins."""
     found: dict[str, MarketplacePin] = {}
-    for settings in locked:
-        for name, pin in installation.pins(settings).marketplaces.items():
-            if found.setdefault(name, pin).state != pin.state:
-                installation.warn(
-                    f'Two locks pin "{name}" differently; {settings.lock_path} gives way.'
-                )
+    for slot in slots:
+        found = {**installation.pins(slot).marketplaces, **found}
     return found
 
 
-def release(
-    installation: Installation,
-    session: Session,
-    lock: Lock,
-    plugins: Sequence[PluginId],
-    whole: Collection[str],
-) -> Release:
-    """Let these plugins, and the `whole` marketplaces, move.
-
-    Claude Code reads relative plugins from the marketplace's one copy, so they move together.
-    A plugin with a repository of its own moves the marketplace only if its entry has changed.
-    """
-    names = {plugin.marketplace for plugin in plugins} & lock.marketplaces.keys()
-    pinned = Marketplaces(installation, session, Terms(lock.marketplaces))
-    fresh = Marketplaces(installation, session)
-    fresh.load_all(dict.fromkeys(names, Refresh.YES))
-    freed = set(whole)
-    for name, marketplace in plugins:
-        if marketplace in names and marketplace not in freed:
-            try:
-                old, new = (m.load(marketplace).catalog.entries.get(name) for m in (pinned, fresh))
-            except MktError:  # the pinned commit may be gone, which is a reason to move
-                old = new = None
-            if not old or not new or old.written != new.written or old.folder:
-                freed.add(marketplace)
-    along = (
-        plugin
-        for plugin, pin in lock.plugins.items()
-        if plugin.marketplace in whole or (plugin.marketplace in freed and pin.is_relative)
+def pin_of(installation: Installation, package: Package, old: PluginPin | None = None) -> PluginPin:
+    """`old` stays, line for line, if it still pins the same content."""
+    if package.pin:
+        return package.pin
+    offer, digest, declared = (
+        package.offer,
+        package_hash(installation, package),
+        package.plugin.manifest.version,
     )
-    moving = list(dict.fromkeys([*plugins, *along]))
-    marketplaces = {name: pin for name, pin in lock.marketplaces.items() if name not in freed}
-    return Release(lock.without_plugins(moving)._replace(marketplaces=marketplaces), moving)
+    if offer.is_in_place:  # its folder's own commit would move with each commit of the lock
+        return PluginPin(offer.origin.label, declared or "unknown", digest)
+    pin = PluginPin(offer.origin.label, package.version, digest, *package.revision)
+    if not isinstance(offer.marketplace.source, Remote):  # then its only catalog is the present one
+        return old if old and (old.source, old.version, old.hash) == pin[:3] else pin
+    listed = offer.marketplace.commit or offer.marketplace.digest
+    pin = pin._replace(entry=offer.entry.declares, listed=listed if pin.needs_listing else None)
+    is_same = old and old.hash == digest and old.entry == pin.entry
+    return old if old and is_same and (not declared or old.version == pin.version) else pin
 
 
-def pin_of(installation: Installation, package: Package) -> PluginPin:
-    label, digest = package.offer.origin.label, package_hash(installation, package)
-    if package.offer.is_in_place:  # its folder's own commit would move with each commit of the lock
-        return PluginPin(label, package.plugin.manifest.version or "unknown", digest)
-    return PluginPin(label, package.version, digest, *package.revision)
+def hold_of(marketplaces: Marketplaces, package: Package, typed: str) -> PluginPin:
+    offer = package.offer
+    if not offer.can_be_held:
+        how = "reads it from your own folder" if offer.is_in_place else "runs its command again"
+        raise MktError("not_pinnable", f"{package.id} cannot be held: Claude Code {how}.")
+    pin = pin_of(marketplaces.installation, package)._replace(held=typed)
+    versions.require_reachable(marketplaces, offer, pin)
+    return pin
+
+
+def hold_at(marketplaces: Marketplaces, plugin: PluginId, typed: str) -> PluginPin:
+    marketplaces.installation.policy.check_plugin(plugin)
+    return hold_of(marketplaces, versions.package_for(marketplaces, plugin, typed), typed)

@@ -11,7 +11,9 @@ from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
 from marketplace.resolve.choice import Choice
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
-from marketplace.resolve.package import Offer, Package, Ranges, describe_ranges, offer_in
+from marketplace.resolve.offers import offer_for
+from marketplace.resolve.package import Package, Ranges, describe_ranges
+from marketplace.resolve.restore import as_installed
 from marketplace.resolve.staging import require_permission
 from marketplace.state.records import Record
 
@@ -55,14 +57,14 @@ def resolve(marketplaces: Marketplaces, request: Request) -> Resolution:
     return Resolution({}, failures)
 
 
-def find_offer(marketplaces: Marketplaces, plugin: PluginId) -> Offer:
-    name = plugin.marketplace
-    if plugin.name not in marketplaces.load(name).catalog.entries:
-        if name in marketplaces.terms.pins:
-            message = f'Plugin "{plugin.name}" not found in "{name}", as the lock pins it.'
-            raise MktError("not_found", f"{message} If it is new, run `mkt lock --upgrade {name}`.")
-        marketplaces.load_all({name: Refresh.YES})  # it may be new
-    return offer_in(marketplaces.load(name), plugin)
+def as_pinned_or_installed(marketplaces: Marketplaces, record: Record) -> Package:
+    """An install's files as its source has them."""
+    installation, plugin = marketplaces.installation, record.plugin
+    if not (pin := installation.pins(record.slot).plugins.get(plugin)):
+        return as_installed(marketplaces, record)
+    offer = offer_for(marketplaces, plugin, pin, None)
+    require_permission(installation, marketplaces.session, offer)
+    return Choice(marketplaces, offer, (), None, pin, False, True).fetch(())
 
 
 class _Need(NamedTuple):
@@ -129,7 +131,8 @@ class _Resolver:
     def _choose(self, needs: list[_Need]) -> None:
         refresh: dict[str, Refresh] = {}
         for plugin in (need.plugin for need in needs):
-            urge = Refresh.NO if plugin in self._request.installed else Refresh.IF_STALE
+            is_settled = plugin in self._request.installed or plugin in self._request.pins
+            urge = Refresh.NO if is_settled else Refresh.IF_STALE
             urge = Refresh.YES if plugin in self._request.renew else urge
             refresh[plugin.marketplace] = max(urge, refresh.get(plugin.marketplace, urge))
         self._marketplaces.load_all(refresh)
@@ -148,10 +151,11 @@ class _Resolver:
         installation, session = self._installation, self._marketplaces.session
         installation.policy.check_plugin(plugin)
         self._require_allowed(need)
-        offer, record = find_offer(self._marketplaces, plugin), request.installed.get(plugin)
-        pin, renews = request.pins.get(plugin), plugin in request.renew
+        record, pin = request.installed.get(plugin), request.pins.get(plugin)
+        offer = offer_for(self._marketplaces, plugin, pin, record)
+        renews = plugin in request.renew
         choice = Choice(
-            installation, session, offer, need.asked, record, pin, renews, request.for_lock
+            self._marketplaces, offer, need.asked, record, pin, renews, request.for_lock
         )
         if record and (package := choice.installed()):
             if package.fits(need.asked):

@@ -59,25 +59,39 @@ def provide(
     for each in required:
         _check_lock(installation, each.settings, locked, [])
         seeded = session.seed.lock if session.seed else Lock()
-        pins = seeded.with_pins(installation.pins(each.settings) if each.settings else Lock())
+        pins = seeded.with_pins(installation.pins(each.slot)).plugins
         installed = installation.records.at(each.slot) if keeps_installed else {}
-        requests.append(Request(each.plugins, installed, pins.plugins))
-        refresh = dict.fromkeys(each.marketplaces, Refresh.NO) | refresh
-        refresh |= {p.marketplace: Refresh.IF_STALE for p in each.plugins if p not in installed}
-    held = marketplace_pins(installation, (each.settings for each in required if each.settings))
+        requests.append(Request(each.plugins, installed, pins))
+        due = (plugin for plugin in each.plugins if plugin not in installed and plugin not in pins)
+        names = [*each.marketplaces, *(plugin.marketplace for plugin in each.plugins)]
+        refresh = dict.fromkeys(names, Refresh.NO) | refresh
+        refresh |= {plugin.marketplace: Refresh.IF_STALE for plugin in due}
+    held = marketplace_pins(installation, (each.slot for each in required))
     marketplaces = Marketplaces(installation, session, Terms(held, heeds_project=True))
     marketplaces.load_all(refresh)
     broken = {n: got for n in refresh if isinstance(got := marketplaces.try_load(n), MktError)}
-    errors, packages = [error.about(name) for name, error in broken.items()], []
+    errors = [with_advice(e.about(n), installation, required[0].slot, n) for n, e in broken.items()]
+    packages = []
     for each, request in zip(required, requests, strict=True):
         wanted = [plugin for plugin in request.wanted if plugin.marketplace not in broken]
         resolution = resolve(marketplaces, request._replace(wanted=wanted))
-        errors += resolution.errors
+        for plugin, causes in resolution.failures.items():
+            errors += (with_advice(cause, installation, each.slot, plugin) for cause in causes)
         packages.append((each, resolution.packages))
     raise_all(errors)
     for each, found in packages:
         _check_lock(installation, each.settings, locked, _unpinned(marketplaces, each, found))
     return Provision(marketplaces, packages)
+
+
+def with_advice(error: MktError, installation: Installation, slot: Slot, name: object) -> MktError:
+    """For a pin that its source no longer bears out."""
+    if error.code not in ("hash_mismatch", "lock_invalid") or not installation.is_locked(slot):
+        return error
+    advice = (
+        f"`{installation.settings_for(slot).lock_command} --upgrade {name}` takes what it has now."
+    )
+    return MktError(error.code, f"{error.message} {advice}", **error.fields)
 
 
 def _came_with_managed(installation: Installation, plugin: PluginId) -> bool:
@@ -91,12 +105,15 @@ def _check_lock(
 ) -> None:
     if settings and (lock := installation.lock(settings)):
         if found := _disagreements(settings, lock) or more:
-            message = f"{settings.lock_path} is out of step: {'; '.join(found)}. Run `mkt lock`."
+            message = f"{settings.lock_path} is out of step: {'; '.join(found)}."
+            message += f" Run `{settings.lock_command}`."
             if locked:
                 raise MktError("lock_outdated", message)
             installation.warn(message)
     elif locked and settings and settings.scope != "local":
-        raise MktError("lock_missing", f"There is no lock at {settings.lock_path}. Run `mkt lock`.")
+        if settings.wanted or not settings.exists:  # or else there is nothing to lock
+            message = f"There is no lock at {settings.lock_path}. Run `{settings.lock_command}`."
+            raise MktError("lock_missing", message)
     elif locked:
         raise MktError("lock_missing", "There is no lock for that scope.")
 
@@ -128,9 +145,6 @@ def _unpinned(
         if held and isinstance(marketplace.source, Inline) and not marketplace.is_at(held):
             found.append(f'the catalog of "{marketplace.name}" has changed')
     for plugin, package in packages.items():
-        pin = lock.plugins.get(plugin)
-        is_at_pin = pin and (pin.commit, pin.version) == (package.revision.commit, package.version)
-        is_from_pin = pin and pin.source == package.offer.origin.label
-        if not is_from_pin or not (is_at_pin or package.offer.is_in_place):
+        if not package.pin or package.pin.version != package.version:
             found.append(f"{plugin} is not locked as its catalog and dependents ask")
     return found

@@ -1,5 +1,6 @@
 """Finding the plugin that someone typed. Two matches are an error, never a guess."""
 
+import re
 from collections.abc import Iterable, Sequence
 
 from marketplace.diagnose.loading import plugins_here
@@ -11,8 +12,9 @@ from marketplace.state.records import Record
 
 def parse_plugin(text: str) -> PluginId:
     message = f'"{text}" is not a plugin: type NAME or NAME@MARKETPLACE.'
-    if text.count("@") > 1:
-        advice = "To hold a version, use `mkt lock` or a marketplace's #ref."
+    name, _, last = text.rpartition("@")
+    if text.count("@") > 1 or (name and re.fullmatch(r"[\^~<>=].*|v?\d+(\.[\dx*]+)+\S*", last)):
+        advice = f"For a version, use --at: `mkt install {name} --at {last}`."
         raise MktError("invalid_plugin_id", f"{message} {advice}")
     if not all(text.split("@")):
         raise MktError("invalid_plugin_id", message)

@@ -2,11 +2,13 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
+from marketplace.content.catalog import Entry
 from marketplace.content.plugin import Plugin
 from marketplace.fetch.folders import Copy
 from marketplace.model.content import Revision
-from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
 from marketplace.origins.base import Order, Origin
 from marketplace.resolve.fetching import request_headers
@@ -73,11 +75,23 @@ def fetch_package(
     return Package(offer, plugin, version, got, copy, producer)
 
 
-def from_seed(session: Session, offer: Offer, pin: PluginPin) -> Package | None:
-    seed = session.seed
-    if not seed or offer.is_in_place or seed.lock.plugins.get(offer.id) != pin:
+def seeded_entry(session: Session, plugin: PluginId, pin: PluginPin) -> Entry | None:
+    folder = _seeded_folder(session, plugin, pin)
+    receipt = read_receipt(session.seed.places, folder) if session.seed and folder else None
+    return Entry(receipt.listing) if receipt and receipt.listing else None
+
+
+def _seeded_folder(session: Session, plugin: PluginId, pin: PluginPin) -> Path | None:
+    seeded = session.seed.lock.plugins.get(plugin) if session.seed else None
+    if not session.seed or not seeded or (seeded.version, seeded.hash) != (pin.version, pin.hash):
         return None
-    if not (folder := seed.places.plugin(offer.id, pin.version)).is_dir():
+    folder = session.seed.places.plugin(plugin, pin.version)
+    return folder if folder.is_dir() else None
+
+
+def from_seed(session: Session, offer: Offer, pin: PluginPin) -> Package | None:
+    seed, folder = session.seed, _seeded_folder(session, offer.id, pin)
+    if not seed or not folder or offer.is_in_place:
         return None
 
     def stage() -> Copy:
@@ -94,9 +108,3 @@ def package_hash(installation: Installation, package: Package) -> str:
     if isinstance(package.content, Copy):
         return package.hash_of(package.content.files)
     return installed_hash(installation.places, package.content)
-
-
-def require_hash(installation: Installation, package: Package, pin: PluginPin) -> None:
-    if package_hash(installation, package) != pin.hash:
-        message = "Its content does not match the hash in the lock."
-        raise MktError("hash_mismatch", f"{message} `mkt lock --upgrade {package.id}` accepts it.")

@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from marketplace.model import jsontext
+from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PROJECT_SCOPES, PluginId, Slot
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.lockfile import Lock, parse_lock
+from marketplace.model.lockfile import Lock, PluginPin, parse_lock
 from marketplace.model.policy import Policy
 from marketplace.model.sources import Source
 from marketplace.state import managed
@@ -210,6 +211,13 @@ class Installation:
                 first.setdefault((record.plugin, record.slot.scope), record)
         return sorted(first.values(), key=lambda record: _NEAREST_FIRST.index(record.slot.scope))
 
+    def rivals(self, record: Record) -> list[Record]:
+        """The installs that come before this one, and apply wherever it does."""
+        records = self.records.of(record.plugin)
+        return self.in_project(record.slot.project or self.places.root).applying(
+            records[: records.index(record)]
+        )
+
     def _repository(self, project: Path) -> Path | None:
         if project not in self._repositories:
             self._repositories[project] = repository_of(project) if project.is_dir() else None
@@ -219,15 +227,43 @@ class Installation:
 
     def lock(self, settings: Settings) -> Lock | None:
         """The lock beside a settings file. Local settings have none."""
-        path = settings.lock_path
-        if settings.scope == "local":
-            return None
+        return None if settings.scope == "local" else self.lock_at(settings.lock_path)
+
+    def lock_at(self, path: Path) -> Lock | None:
         if path not in self._locks:
             self._locks[path] = None if self.text(path) is None else read_lock(path)
         return self._locks[path]
 
-    def pins(self, settings: Settings) -> Lock:
-        return settings.binding(self.lock(settings) or Lock())
+    def settings_for(self, slot: Slot) -> Settings:
+        return self.baseline if self.baseline and slot.scope == "user" else self.settings(*slot)
+
+    def is_locked(self, slot: Slot) -> bool:
+        return slot.scope != "managed" and self.lock(self.settings_for(slot)) is not None
+
+    def holds_path(self, slot: Slot) -> Path:
+        """Where `mkt pin` keeps the pins of a slot that has no lock, in a lock's format."""
+        if not slot.project:
+            return self.places.holds / f"{slot.scope}.lock"
+        shared = self._repository(slot.project) or slot.project
+        return self.places.holds / f"{slot.scope}-{text_hash(str(shared), 24)}.lock"
+
+    def pins(self, slot: Slot) -> Lock:
+        """Those of its lock, and those held without one while their plugin is installed."""
+        held = self.lock_at(self.holds_path(slot)) or Lock()
+        held = held.without_plugins(
+            [plugin for plugin in held.plugins if not self.records.of(plugin)]
+        )
+        if not self.is_locked(slot):
+            return held
+        settings = self.settings_for(slot)
+        return held.with_pins(settings.binding(self.lock(settings) or Lock()))
+
+    def pin_in_force(self, record: Record) -> PluginPin | None:
+        """What ought to run here: this project's lock outranks all else."""
+        slots = self.slot("project"), self.slot(record.slot.scope), record.slot
+        return next(
+            filter(None, (self.pins(slot).plugins.get(record.plugin) for slot in slots)), None
+        )
 
     def locks(self) -> dict[Settings, Lock]:
         """The user's and those of every known project, less any that cannot be read."""

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from marketplace.model.ids import PluginId, folder_name, version_folder
-from marketplace.system.checkouts import main_checkout
+from marketplace.system.checkouts import checkout_root, main_checkout
 
 
 class Places:
@@ -33,6 +33,7 @@ class Places:
         self.marketplaces = root / "marketplaces"
         self.cache = root / "cache"
         self.own = root / "mkt"
+        self.holds = self.own / "holds"
         self.store = (store or self.own) / "store-v1"
 
     @classmethod
@@ -86,6 +87,15 @@ def _version_path(cache: Path, plugin: PluginId, version: str) -> Path:
 def absolute(path: str | Path) -> Path:
     """Cleaned lexically, as Claude Code does: links stay unresolved."""
     return Path(os.path.abspath(os.path.expanduser(path)))
+
+
+def locked_project(folder: Path) -> Path:
+    """The nearest locked folder of the repository, for one that has no settings of its own."""
+    root = checkout_root(folder)
+    if not root or root == Path.home() or (folder / ".claude/settings.json").exists():
+        return folder
+    above = (parent for parent in folder.parents if parent.is_relative_to(root))
+    return next((parent for parent in above if (parent / ".claude/mkt.lock").exists()), folder)
 
 
 def local_settings_folder(project: Path) -> Path:

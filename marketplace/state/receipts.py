@@ -5,13 +5,12 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
+from marketplace.content.catalog import Entry
 from marketplace.model import clock
-from marketplace.model.content import MARKERS, Files, Revision, content_hash, fingerprint
-from marketplace.model.errors import MktError
-from marketplace.model.jsontext import as_object, as_text
+from marketplace.model.content import MARKERS, Files, Revision, content_hash, fingerprint, text_hash
+from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.state.places import Places
 from marketplace.state.records import Record
-from marketplace.system import files
 
 VERSION = 1
 
@@ -20,44 +19,60 @@ class Receipt(NamedTuple):
     files: Files
     hash: str
     entry: str  # a digest of the catalog entry that it was installed from
+    declares: str | None  # and one of that entry's components alone
     revision: Revision
     time: str
+    listing: JsonObject  # in a seed: that entry itself
 
 
-def render_receipt(content: Files, entry: str, revision: Revision) -> str:
-    header = {"version": VERSION, "time": clock.timestamp(), "entry": entry, **revision._asdict()}
-    return json.dumps(header | {"hash": content_hash(content), "files": content})
+def render_receipt(content: Files, entry: Entry, revision: Revision, **more: JsonObject) -> str:
+    header = {"version": VERSION, "time": clock.timestamp(), **revision._asdict(), **more}
+    digests = {"entry": entry.digest, "declares": entry.declares, "hash": content_hash(content)}
+    return json.dumps(header | digests | {"files": content})
 
 
 def read_receipt(places: Places, folder: Path) -> Receipt | None:
-    try:
-        stored = files.read_object(places.receipt(folder), "error_validation") or {}
-    except MktError:
+    try:  # with no limit of size: it grows with the plugin, which has its own
+        stored = as_object(json.loads(places.receipt(folder).read_bytes()))
+    except (OSError, ValueError, RecursionError):
         return None
     if stored.get("version") != VERSION:
         return None
     revision = Revision(*(as_text(stored.get(field)) for field in Revision._fields))
     digest, entry, time = (str(stored.get(field)) for field in ("hash", "entry", "time"))
-    return Receipt(as_object(stored.get("files")), digest, entry, revision, time)
+    content, listing = as_object(stored.get("files")), as_object(stored.get("listing"))
+    return Receipt(content, digest, entry, as_text(stored.get("declares")), revision, time, listing)
+
+
+def content_folder(plain: Path, digest: str, declares: str) -> Path:
+    """The folder that is this content's own. Claude Code follows a record to such a name."""
+    return plain.with_name(f"{plain.name}-{text_hash(digest + declares, 12)}")
+
+
+def has_own_folder(places: Places, record: Record, receipt: Receipt) -> bool:
+    plain = places.plugin(record.plugin, record.version)
+    return record.folder == content_folder(plain, receipt.hash, receipt.declares or "")
 
 
 def receipt_of(places: Places, record: Record) -> Receipt | None:
     """None unless mkt wrote the folder, and Claude Code has not installed over it since."""
     is_ours = record.folder.is_relative_to(places.cache)
     receipt = read_receipt(places, record.folder) if is_ours else None
-    if not receipt or receipt.revision.commit != record.commit:
+    if not receipt or has_own_folder(places, record, receipt):
+        return receipt
+    if receipt.revision.commit != record.commit:
         return None
     return receipt if record.commit or (record.last_updated or "") <= receipt.time else None
-
-
-def installed_files(places: Places, record: Record, shipped: Files | None = None) -> Files:
-    receipt = receipt_of(places, record)
-    return fingerprint_folder(record.folder, receipt.files if receipt else shipped or {})
 
 
 def installed_hash(places: Places, record: Record) -> str:
     receipt = receipt_of(places, record)
     return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
+
+
+def has_all(folder: Path, shipped: Files) -> bool:
+    """What a plugin has written beside its own files does not count."""
+    return fingerprint_folder(folder, shipped).items() >= shipped.items()
 
 
 def fingerprint_folder(folder: Path, shipped: Files) -> Files:

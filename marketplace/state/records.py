@@ -38,6 +38,11 @@ class Record(NamedTuple):
         return Revision(self.commit if is_commit(self.commit) else None, self.release)
 
     @property
+    def survives_reload(self) -> bool:
+        """Otherwise a reload takes the plugin from the marketplace's copy."""
+        return "sourceIsExternal" in (self.snapshot or {})
+
+    @property
     def recorded_path(self) -> str | None:
         return as_text(self.written.get("installPath"))
 

@@ -20,6 +20,7 @@ class Registration(NamedTuple):
     recorded_path: str | None
     last_updated: str | None
     damage: str | None
+    auto_update: bool | None
     is_seeded: bool
     is_lost: bool  # whether the recorded path leads Claude Code nowhere
 
@@ -72,6 +73,7 @@ class Registry(Document):
             source = parse_source(fields.get("source"))
         except MktError as error:
             damage = error.message
+        auto = None if damage else fields.get("autoUpdate")
         stored = places.relocated(Path(recorded or ""))
         is_seeded = bool(recorded) and stored.parent.parent in places.seeds
         if isinstance(source, Local):
@@ -81,7 +83,9 @@ class Registry(Document):
         is_moved_home = stored.parts[-2:] == ("marketplaces", location.name)
         is_found = stored == location or is_moved_home or os.path.exists(stored)
         is_lost = not recorded or not is_found
-        return Registration(name, source, location, recorded, updated, damage, is_seeded, is_lost)
+        return Registration(
+            name, source, location, recorded, updated, damage, auto, is_seeded, is_lost
+        )
 
     def _copy_of(self, name: str, stored: Path) -> Path:
         usual = self._places.marketplace(name)

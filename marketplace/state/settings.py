@@ -64,6 +64,12 @@ class Settings(Document):
         return self.path.with_name("mkt.lock")
 
     @property
+    def lock_command(self) -> str:
+        if self.scope == "baseline":
+            return f"mkt lock --from {self.path}"
+        return "mkt lock --scope user" if self.scope == "user" else "mkt lock"
+
+    @property
     def declarations_key(self) -> str:
         return key_in_effect(self.view, DECLARATIONS)
 

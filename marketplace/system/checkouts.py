@@ -7,6 +7,8 @@ from pathlib import Path
 from marketplace.model.content import is_commit
 from marketplace.system import files
 
+SNAPSHOT_STAMP = ".gcs-sha"
+
 
 def checkout_root(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.exists(f"{f}/.git")), None)
@@ -28,8 +30,11 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def head_commit(root: Path) -> str | None:
+    """Claude Code may deliver a marketplace as plain files, with the commit beside them."""
     git_dir = _git_dir(root)
-    head = (files.read_text(git_dir / "HEAD") or "").strip()
+    head = (
+        files.read_text(git_dir / "HEAD") or files.read_text(root / SNAPSHOT_STAMP) or ""
+    ).strip()
     if head.startswith("ref: "):
         ref, git_dir = head.removeprefix("ref: "), _shared_git_dir(git_dir)
         packed = files.read_text(git_dir / "packed-refs") or ""

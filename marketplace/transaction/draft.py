@@ -1,11 +1,12 @@
 """An installation that is being changed in memory. Its plan is the difference from the disk."""
 
 import os
-from functools import cached_property
+from collections.abc import Callable, Iterable
+from functools import cached_property, partial
 from pathlib import Path
 
 from marketplace.model import clock
-from marketplace.model.errors import MktError
+from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import dotted
 from marketplace.model.lockfile import Lock, parse_lock, render_lock
@@ -37,6 +38,7 @@ class _Pending:
     def __init__(self) -> None:
         self.first: dict[Path, Step] = {}
         self.editors: dict[Document, Editor] = {}
+        self.plugins: set[PluginId] = set()  # whose records have changed
         self.midway: list[Step] = []
         self.locks: dict[Path, Lock] = {}
         self.last: dict[Path, Step] = {}
@@ -58,7 +60,17 @@ class Draft(Installation):
             editor.set(ENABLED, str(plugin), value=on)
 
     def set_lock(self, settings: Settings, lock: Lock) -> None:
-        self._locks[settings.lock_path] = self._pending.locks[settings.lock_path] = lock
+        self.set_lock_at(settings.lock_path, lock)
+
+    def set_lock_at(self, path: Path, lock: Lock) -> None:
+        self._locks[path] = self._pending.locks[path] = lock
+
+    def edit_pins(self, everywhere: Iterable[Settings], change: Callable[[Lock], Lock]) -> None:
+        """In the locks beside these files, and in every slot's holds."""
+        beside = (settings.lock_path for settings in everywhere if settings.scope != "local")
+        for path in (*beside, *self.places.holds.glob("*.lock")):
+            if (lock := self.lock_at(path)) and (changed := change(lock)) != lock:
+                self.set_lock_at(path, changed)
 
     def start_again(self, document: Records | Registry, text: str) -> None:
         """Replace a file that cannot be read."""
@@ -72,12 +84,16 @@ class Draft(Installation):
 
     def set_records(self, plugin: PluginId, records: list[Record]) -> None:
         self.upgrade_records()
+        self._pending.plugins.add(plugin)
         if records:
             self.records.by_plugin[plugin] = records
             self.edit(self.records).set("plugins", str(plugin), value=[r.written for r in records])
         else:
             self.records.by_plugin.pop(plugin, None)
             self.edit(self.records).delete("plugins", str(plugin))
+
+    def has_moved(self, plugin: PluginId) -> bool:
+        return plugin in self._pending.plugins
 
     def put_record(self, record: Record) -> None:
         """In the place of the one at its slot, or else last."""
@@ -100,6 +116,9 @@ class Draft(Installation):
 
     def is_placed(self, path: Path) -> bool:
         return path in self._pending.first
+
+    def is_staged(self, path: Path) -> bool:
+        return any(isinstance(s, Place) and s.staged == path for s in self._pending.first.values())
 
     def readable(self, path: Path) -> Path:
         step = self._pending.first.get(path)
@@ -173,7 +192,7 @@ class Draft(Installation):
         return [
             WriteFile(path, render_lock(lock), text)
             for path, lock in self._pending.locks.items()
-            if (text := self.text(path)) is None or parse_lock(text, path) != lock
+            if (text := self.text(path)) is None or attempt(partial(parse_lock, text, path)) != lock
         ]
 
     def _is_bookkeeping(self, step: Step) -> bool:
@@ -183,7 +202,8 @@ class Draft(Installation):
                 str(name), {}
             )
         touched = [step.file, step.target] if isinstance(step, Move) else [step.file]
-        return all(self.places.own in path.parents for path in touched)
+        is_own = all(self.places.own in path.parents for path in touched)
+        return is_own and step.file.parent != self.places.holds
 
     def _require_writable(self, step: Step, code: str) -> None:
         path, project = step.file, step.file.parent.parent

@@ -154,3 +154,35 @@ def lint_and_format(world):
 
 def cut(path, size):
     path.write_bytes(path.read_bytes()[:size])
+
+
+def release(world, name, version, mark, listed=None):
+    """Push a state of NAME to acme/tools. A start that loads it shows MARK-<mark>."""
+    folder = world.upstream("acme/tools") / "plugins"
+    names = sorted({name, *(path.name for path in folder.glob("*"))})
+    skill = {f"plugins/{name}/skills/{name}/SKILL.md": f"---\ndescription: MARK-{mark}\n---\nGo.\n"}
+    listed = listed or catalog("tools", *names)
+    return world.publish("acme/tools", listed | plugin(name, version) | skill)
+
+
+def runs(world, cwd=None):
+    """The marks of what a real start loads, in order. Nothing may fail to load."""
+    start = world.start_claude(cwd=cwd)
+    assert start.errors == []
+    return sorted(mark.removeprefix("MARK-") for mark in start.marks)
+
+
+def locked_project(world, folder, *names):
+    """A repository whose committed lock pins these plugins of acme/tools, in step."""
+    folder.mkdir(exist_ok=True)
+    world.git("init", "--quiet", "--initial-branch=main", cwd=folder)
+    declare(folder / ".claude/settings.json", "tools", github("acme/tools"), *names)
+    world.mkt("lock", "--upgrade", cwd=folder)
+    world.mkt("sync", "--locked", cwd=folder)
+    commit_all(world, folder)
+    return folder
+
+
+def commit_all(world, folder=None):
+    world.git("add", "--all", cwd=folder)
+    world.git("commit", "--quiet", "--allow-empty", "--message=Change", cwd=folder)

@@ -230,7 +230,9 @@ class World:
         """The version of each plugin that Claude Code has enabled. None may have an error."""
         rows = self.claude_list(**options)
         assert not [row for row in rows if row.get("errors")], rows
-        assert "plugin-declarations-held" not in str(rows)
+        # It always adds this note to a pinned relative plugin, whose folder is not the plain one.
+        plain = [row for row in rows if Path(row["installPath"]).name == row["version"]]
+        assert "plugin-declarations-held" not in str(plain)
         return {row["id"]: row["version"] for row in rows if row["enabled"]}
 
     def start_claude(self, cwd=None, prompt="hi", env=None):
@@ -283,6 +285,10 @@ class World:
     def cached(self, plugin_id, version="1.0.0"):
         name, marketplace = plugin_id.split("@")
         return self.plugins / "cache" / marketplace / name / version
+
+    def folder_of(self, plugin_id):
+        """Where its first record leads."""
+        return Path(read(self.records)["plugins"][plugin_id][0]["installPath"])
 
     def installed(self):
         """Each plugin's version in its first record."""

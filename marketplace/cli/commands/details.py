@@ -22,10 +22,14 @@ _FACTS = ("description", "author", "license", "homepage", "marketplace", "source
 
 @click.command()
 @click.argument("plugin", shell_complete=AVAILABLE)
+@options.at("Describe this")
+@click.option("--versions", is_flag=True, help="Also list the versions that it has had.")
 @options.shared(fetches=True)
-def details(call: Call, plugin: str) -> int:
+def details(call: Call, plugin: str, at: str | None, versions: bool) -> int:
     """Show all that a plugin holds and runs, installed or not."""
-    return sessions.inspect(call, partial(op.details, text=plugin), _word)
+    return sessions.inspect(
+        call, partial(op.details, text=plugin, at=at, lists_versions=versions), _word
+    )
 
 
 def _word(found: op.Details) -> Wording:
@@ -61,6 +65,13 @@ def _word(found: op.Details) -> Wording:
     sections = {"Problems": [problem.message for problem in state.errors] if state else []}
     if found.plugin:
         sections |= _sections(found.id, manifest, parts)
+    if found.versions is not None:
+        known = found.versions.items()
+        fields["versions"] = [present(version=v, commit=revision.commit) for v, revision in known]
+        listed = [
+            f"{version}  {(revision.commit or '')[:12]}".strip() for version, revision in known
+        ]
+        sections["Versions"] = listed or ["none but the present one"]
     for heading, items in sections.items():
         lines += ["", heading, *(f"  {item}" for item in items)] if items else []
     return Wording(lines, fields | (problem_fields(state) if state else {"loads": False}))

@@ -24,6 +24,7 @@ from marketplace.resolve.admission import typed_source
     type=click.Choice(SCOPES),
     help="Declare the marketplace here, not in user settings.",
 )
+@options.at("Install and hold this")
 @click.option("--config", metavar="KEY=VALUE", multiple=True, help="Set an option. Repeatable.")
 @options.shared(changes=True, fetches=True, subject=options.plugin_and_scope)
 def install(
@@ -33,6 +34,7 @@ def install(
     marketplace: str | None,
     marketplace_scope: str | None,
     config: tuple[str, ...],
+    at: str | None,
 ) -> int:
     """Install plugins, all of them or none.
 
@@ -42,12 +44,16 @@ def install(
       mkt install lint@tools format@tools --scope project
     """
     if marketplace is not None and any("@" in text for text in plugins):
-        raise options.usage("With --marketplace, name the plugin without @.")
-    if config and len(plugins) > 1:
-        raise options.usage("--config needs exactly one plugin.")
+        raise options.usage(
+            "With --marketplace, name the plugin without @. For a version, use --at."
+        )
+    if (config or at) and len(plugins) > 1:
+        raise options.usage("--config and --at need exactly one plugin.")
+    if at == "":
+        raise options.usage("--at needs a version, a range, a tag or a commit.")
     values = options.pairs(config, "KEY=VALUE")
     source = None if marketplace is None else typed_source(marketplace)
-    arguments = op.Arguments(plugins, scope, source, marketplace_scope, values)
+    arguments = op.Arguments(plugins, scope, source, marketplace_scope, values, at)
     return changing.run(call, partial(op.install, arguments=arguments), partial(_word, arguments))
 
 
@@ -65,6 +71,8 @@ def _row(arguments: op.Arguments, installed: op.Installed, is_done: bool) -> Jso
     message = succeeded(is_done, f"installed plugin: {plugin} (scope: {scope})")
     if was_there:
         message = f'Plugin "{plugin}" is already installed (scope: {scope})'
+    if package.pin and package.pin.held:
+        message += f", held at {package.version}"
     if available:
         message += f". {available} is available: `mkt update {plugin}`"
     if brought:

@@ -147,7 +147,8 @@ def _show_installed(
 
 def _status(state: PluginState) -> str:
     if state.loads:
-        return "impaired" if state.errors else "enabled"
+        is_held = state.pin and state.pin.held
+        return "impaired" if state.errors else "held" if is_held else "enabled"
     if not state.record and not state.plugin:
         return "absent"
     if not state.is_enabled:

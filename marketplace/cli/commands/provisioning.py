@@ -11,6 +11,7 @@ from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording
 from marketplace.model.ids import RECORD_SCOPES
 from marketplace.model.jsontext import present
+from marketplace.model.lock_merge import Side
 from marketplace.model.lockfile import Lock
 from marketplace.model.text import plural
 from marketplace.ops import lock as lock_op
@@ -34,7 +35,7 @@ _LOCKABLE = options.scope(
 @click.option("--prune", is_flag=True, help="Uninstall what the scope no longer names.")
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 on any difference.")
 @click.option("--seed", type=options.FOLDER, help="Install from a folder that `mkt seed` built.")
-@options.shared(changes=True, fetches=True)
+@options.shared(changes=True, fetches=True, seeks_lock=True)
 def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     """Install all that the settings declare.
 
@@ -58,9 +59,20 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
 @_LOCKABLE
 @_BASELINE
 @click.option("--upgrade", is_flag=True, help="Renew the pins of NAMES, or all of them.")
+@click.option("--ours", metavar="PLUGIN", multiple=True, help="In a merge, keep our pin of this.")
+@click.option(
+    "--theirs", metavar="PLUGIN", multiple=True, help="In a merge, take their pin of this."
+)
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 if the lock is out of step.")
-@options.shared(changes=True, fetches=True)
-def lock(call: Call, names: tuple[str, ...], scope: str | None, upgrade: bool) -> int:
+@options.shared(changes=True, fetches=True, seeks_lock=True)
+def lock(
+    call: Call,
+    names: tuple[str, ...],
+    scope: str | None,
+    upgrade: bool,
+    ours: tuple[str, ...],
+    theirs: tuple[str, ...],
+) -> int:
     """Pin the declared marketplaces and plugins in mkt.lock.
 
     \b
@@ -71,7 +83,14 @@ def lock(call: Call, names: tuple[str, ...], scope: str | None, upgrade: bool) -
     _require_one_scope(call, scope)
     if names and not upgrade:
         raise options.usage("NAMES go with --upgrade.")
-    planner = partial(lock_op.lock, scope=scope or "project", upgrade=names if upgrade else None)
+    if both := set(ours) & set(theirs):
+        raise options.usage(f"{min(both)} cannot be both --ours and --theirs.")
+    sides: dict[str, Side] = dict.fromkeys(ours, "ours")
+    sides.update(dict.fromkeys(theirs, "theirs"))
+    arguments = lock_op.Arguments(
+        scope or "project", names if upgrade else None, sides, not call.check
+    )
+    planner = partial(lock_op.lock, arguments=arguments)
     if call.check:
         return changing.check(call, planner, _word_lock, "lock_outdated")
     return changing.run(call, planner, _word_lock)
@@ -81,7 +100,7 @@ def lock(call: Call, names: tuple[str, ...], scope: str | None, upgrade: bool) -
 @click.argument("folder", type=click.Path(resolve_path=True, path_type=Path))
 @_LOCKABLE
 @_BASELINE
-@options.shared(changes=True, fetches=True)
+@options.shared(changes=True, fetches=True, seeks_lock=True)
 def seed(call: Call, folder: Path, scope: str | None) -> int:
     """Build a folder that provisions machines with no network."""
     _require_one_scope(call, scope)
@@ -122,9 +141,17 @@ def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
 
 
 def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
-    path, old, new = result
+    path, old, new, held, was_merged = result
+    if not old.plugins and not new.plugins and not new.marketplaces:
+        return Wording(["There are no plugins to pin."], {"lock": str(path), "results": []})
     rows = [
-        present(pluginId=str(plugin), version=pin.version, commit=pin.commit, hash=pin.hash)
+        present(
+            pluginId=str(plugin),
+            version=pin.version,
+            commit=pin.commit,
+            hash=pin.hash,
+            held=pin.held,
+        )
         | {"changed": old.plugins.get(plugin) != pin}
         for plugin, pin in sorted(new.plugins.items(), key=lambda item: str(item[0]))
     ]
@@ -132,4 +159,7 @@ def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
     lines += (f"unpinned {plugin}" for plugin in sorted(old.plugins.keys() - new.plugins.keys()))
     summary = f"{path} pins {_counts(new)}."
     lines.append(f"{summary} `mkt sync` installs them." if lines else summary)
-    return Wording(lines, {"lock": str(path), "results": rows})
+    lines[:0] = (f"{plugin} is held. `mkt unpin {plugin}` lets it move." for plugin in held)
+    if was_merged:
+        lines.insert(0, f"merged both sides of {path}")
+    return Wording(lines, {"lock": str(path), "results": rows}, tells_settings=True)

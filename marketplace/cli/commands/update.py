@@ -14,7 +14,7 @@ from marketplace.model.ids import RECORD_SCOPES
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.ops import outdated as outdated_op
 from marketplace.ops import update as op
-from marketplace.resolve.freshness import Lag
+from marketplace.resolve.comparison import Comparison
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
@@ -25,7 +25,7 @@ from marketplace.transaction.draft import Draft
 @options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [default: the nearest]")
 @click.option("-a", "--all", "everything", is_flag=True, help="Every plugin that applies here.")
 @options.no_new_code()
-@options.shared(changes=True, fetches=True, subject=options.plugin_and_scope)
+@options.shared(changes=True, fetches=True, seeks_lock=True, subject=options.plugin_and_scope)
 def update(call: Call, plugins: tuple[str, ...], scope: str | None, everything: bool) -> int:
     """Bring plugins up to their sources, showing what changes.
 
@@ -47,7 +47,7 @@ def update(call: Call, plugins: tuple[str, ...], scope: str | None, everything: 
 
 @click.command()
 @click.argument("plugins", nargs=-1, shell_complete=INSTALLED)
-@options.shared(fetches=True, checks=True)
+@options.shared(fetches=True, checks=True, seeks_lock=True)
 def outdated(call: Call, plugins: tuple[str, ...]) -> int:
     """List plugins whose content has changed at the source.
 
@@ -59,6 +59,7 @@ def outdated(call: Call, plugins: tuple[str, ...]) -> int:
 def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     removal = "removed, as its publisher asks. Its data is kept."
     others = [_row(record, "removed", f"{record.plugin}: {removal}") for record in result.removed]
+    others += map(_held, result.held)
     others += [_failed(record, error) for record, error in result.failed]
     rows = [*map(comparisons.to_json, result.compared), *others]
     # Scopes often share one copy.
@@ -80,6 +81,13 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     )
 
 
+def _held(record: Record) -> JsonObject:
+    message = (
+        f"{record.plugin}: held at {record.version}. `mkt unpin {record.plugin}` lets it move."
+    )
+    return _row(record, "skipped", message) | {"newVersion": record.version, "skipReason": "held"}
+
+
 def _failed(record: Record, error: MktError) -> JsonObject:
     if error.code == "engine_range":
         skipped = _row(record, "skipped", f"{error.message} It stays at {record.version}.")
@@ -92,12 +100,34 @@ def _row(record: Record, status: str, message: str) -> JsonObject:
     return row | {"status": status, "updateOutcome": status, "message": message}
 
 
-def _word_lag(lag: Lag) -> Wording:
-    lines = comparisons.behind_lines(lag.behind)
-    fields = {"results": list(map(comparisons.to_json, lag.behind))}
-    if lag.unchecked:
-        lines = lines or ["Nothing that could be checked is outdated."]
-        return Wording(lines, fields, failure="check_incomplete")
-    if lag.behind:
-        return Wording(lines, fields, failure="outdated")
-    return Wording(["All plugins are up to date."], fields)
+def _word_lag(result: outdated_op.Result) -> Wording:
+    behind, held, elsewhere, unchecked = result
+    lines = comparisons.behind_lines(behind)
+    if not behind:
+        where = " here" if elsewhere else ""
+        current = f"All {'other ' if held else ''}plugins{where} are up to date."
+        lines = ["Nothing that could be checked is outdated." if unchecked else current]
+    lines += (
+        f"{_lag(each)}, and is held. `mkt unpin {each.package.id}` lets it move." for each in held
+    )
+    lines += (
+        f"{_lag(each)} in {record.slot.project}. Run `mkt update` there."
+        for record, each in elsewhere
+    )
+    rows = [
+        *map(comparisons.to_json, behind),
+        *(comparisons.to_json(e) | {"held": True} for e in held),
+    ]
+    others = [
+        comparisons.to_json(each)
+        | {"scope": record.slot.scope, "projectPath": str(record.slot.project)}
+        for record, each in elsewhere
+    ]
+    failure = "check_incomplete" if unchecked else "outdated" if behind else None
+    return Wording(lines, {"results": rows, "elsewhere": others}, failure=failure)
+
+
+def _lag(comparison: Comparison) -> str:
+    package, old = comparison.package, comparison.before and comparison.before.version
+    newer = "its source" if old == package.version else package.version
+    return f"{package.id} {old} is behind {newer}"

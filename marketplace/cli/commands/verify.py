@@ -26,7 +26,7 @@ _FAILURES = {
 @click.option(
     "--repair", "repairs", is_flag=True, help="Restore what differs. Plugin data is kept."
 )
-@options.shared(changes=True, fetches=True, checks=True)
+@options.shared(changes=True, fetches=True, checks=True, seeks_lock=True)
 def verify(call: Call, plugins: tuple[str, ...]) -> int:
     """Compare installed files with the lock or recorded commit."""
     return changing.examine(call, partial(op.verify, typed=plugins, repairs=call.repairs), _word)

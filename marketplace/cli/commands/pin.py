@@ -1,0 +1,59 @@
+"""`pin` and `unpin`."""
+
+from functools import partial
+
+import click
+
+from marketplace.cli import changing, comparisons, options
+from marketplace.cli.completion import INSTALLED
+from marketplace.cli.options import Call
+from marketplace.cli.reporting import Wording
+from marketplace.model.ids import RECORD_SCOPES
+from marketplace.ops import pin as op
+from marketplace.resolve.comparison import Comparison
+
+_SCOPE = options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [default: the nearest]")
+
+
+@click.command()
+@click.argument("plugin", shell_complete=INSTALLED)
+@options.at("Move it to this first")
+@_SCOPE
+@options.shared(changes=True, fetches=True, seeks_lock=True)
+def pin(call: Call, plugin: str, at: str | None, scope: str | None) -> int:
+    """Hold a plugin, so that no update moves it.
+
+    \b
+    Examples:
+      mkt pin lint
+      mkt pin lint --at 1.4.2 --scope project
+    """
+    if at == "":
+        raise options.usage("--at needs a version, a range, a tag or a commit.")
+    return changing.run(call, partial(op.pin, text=plugin, scope=scope, at=at), _word_pin)
+
+
+@click.command()
+@click.argument("plugin", shell_complete=INSTALLED)
+@_SCOPE
+@options.shared(changes=True, seeks_lock=True)
+def unpin(call: Call, plugin: str, scope: str | None) -> int:
+    """Let updates move a plugin again."""
+    return changing.run(call, lambda draft, _: op.unpin(draft, plugin, scope), _word_unpin)
+
+
+def _word_pin(compared: list[Comparison], is_done: bool) -> Wording:
+    slot, package = compared[0].slot, compared[0].package
+    moved = (each for each in compared if each.status != "unchanged")
+    lines = [line for each in moved for line in comparisons.lines(each)]
+    lines.append(f"{package.id} is held at {package.version} (scope: {slot.scope}).")
+    fields = comparisons.to_json(compared[0]) | {"version": package.version}
+    return Wording(lines, fields, comparisons.question(compared), tells_settings=True)
+
+
+def _word_unpin(result: op.Unpinned, is_done: bool) -> Wording:
+    plugin, scope, was_held, stays_locked = result
+    line = f"{plugin} is {'no longer' if was_held else 'not'} held (scope: {scope})."
+    if stays_locked:
+        line += " The lock still pins it until it is updated."
+    return Wording([line], {"pluginId": str(plugin), "scope": scope})

@@ -1,0 +1,28 @@
+"""Whether an install is what its pin says, laid out so that it stays that way."""
+
+from collections.abc import Iterator
+
+from marketplace.diagnose.problems import Effect, Problem, of_plugin
+from marketplace.model.lockfile import PluginPin
+from marketplace.state.places import Places
+from marketplace.state.receipts import has_own_folder, installed_hash, receipt_of
+from marketplace.state.records import Record
+
+
+def is_at_pin(places: Places, record: Record, pin: PluginPin) -> bool:
+    receipt = receipt_of(places, record)
+    if not receipt or record.damage or not record.folder.is_dir():
+        return False
+    is_same = (receipt.hash, record.version, record.commit) == (pin.hash, pin.version, pin.commit)
+    is_held = has_own_folder(places, record, receipt) and record.survives_reload
+    return is_same and is_held and pin.entry in (None, receipt.declares)
+
+
+def pin_problems(places: Places, record: Record, pin: PluginPin) -> Iterator[Problem]:
+    if installed_hash(places, record) != pin.hash:
+        other = "other content" if record.version == pin.version else pin.version
+        cause = f"The {record.slot} has {record.version}, but the pin in force here is {other}."
+        found = of_plugin(
+            record.plugin, "pin-not-in-effect", record.folder, cause, "Run `mkt sync`."
+        )
+        yield found._replace(effect=Effect.IMPAIRS)

@@ -1,0 +1,122 @@
+"""Which state of a marketplace to keep as the one copy that all projects share.
+
+Claude Code loads a pinned plugin from its own folder, but only while that copy's catalog lists it.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+
+from marketplace.content.marketplace import Marketplace
+from marketplace.content.plugin import Plugin
+from marketplace.diagnose.dependents import installed_plugin
+from marketplace.diagnose.marketplaces import diagnose_marketplace
+from marketplace.diagnose.plugins import held_servers
+from marketplace.model.errors import MktError
+from marketplace.model.ids import PluginId
+from marketplace.model.sources import Remote
+from marketplace.resolve.marketplaces import Marketplaces, Refresh
+from marketplace.resolve.package import Package
+from marketplace.state.installation import Installation
+from marketplace.state.receipts import has_own_folder, receipt_of
+from marketplace.state.records import Record
+
+_Users = Sequence[tuple[PluginId, Plugin]]
+
+
+def copies_for(
+    marketplaces: Marketplaces, packages: Iterable[Package], staying: Iterable[Record] = ()
+) -> list[Marketplace]:
+    """Of each loaded marketplace, a state that serves the packages and, if it can, other pins."""
+    installation, every, kept = marketplaces.installation, list(packages), list(staying)
+    chosen = []
+    for marketplace in marketplaces.loaded:
+        ours = [package for package in every if package.id.marketplace == marketplace.name]
+        users = [(package.id, package.plugin) for package in ours]
+        if not isinstance(marketplace.source, Remote) or not (
+            marketplace.is_staged or stopped(marketplace, users)
+        ):
+            chosen.append(marketplace)
+            continue
+        others = _as_users(
+            installation, [*pinned_records(installation, marketplace.name), *kept], marketplace.name
+        )
+        others = [
+            user
+            for user in others
+            if user[0] not in {package.id for package in ours if not package.pin}
+        ]
+        best = best_of(_candidates(marketplaces, marketplace, ours), users, others)
+        if lost := stopped(best, users):
+            cause = f'No one state of "{best.name}" lets all its pinned plugins load'
+            raise MktError(
+                "pins_conflict", f"{cause}: {', '.join(map(str, lost))} would not. Upgrade that."
+            )
+        if best is not marketplace and not best.is_staged:
+            needing = stopped(marketplace, [*users, *others])[0]
+            installation.warn(
+                f'The copy of "{best.name}" stays as it is, so that {needing} still loads.'
+            )
+        warn_of_stopped_pins(installation, best)
+        chosen.append(best)
+    return chosen
+
+
+def best_of(candidates: Iterable[Marketplace], ours: _Users, others: _Users = ()) -> Marketplace:
+    """Later candidates are asked for only while the earlier ones fall short."""
+    tried = []
+    for candidate in candidates:
+        tried.append((len(stopped(candidate, ours)), len(stopped(candidate, others)), candidate))
+        if tried[-1][:2] == (0, 0):
+            break
+    return min(tried, key=lambda attempt: attempt[:2])[2]
+
+
+def stopped(marketplace: Marketplace, users: _Users) -> list[PluginId]:
+    """Those that would not load, or not whole, beside this catalog."""
+    entries = marketplace.catalog.entries
+    return [
+        name
+        for name, plugin in users
+        if name.name not in entries or held_servers(plugin, entries[name.name])
+    ]
+
+
+def pinned_records(installation: Installation, name: str) -> list[Record]:
+    """One for each folder of a content's own."""
+    places, records = installation.places, installation.records.of_marketplace(name)
+    by_folder = {r.folder: r for r in records if r.survives_reload and r.folder.name != r.version}
+    receipts = ((record, receipt_of(places, record)) for record in by_folder.values())
+    return [record for record, found in receipts if found and has_own_folder(places, record, found)]
+
+
+def warn_of_stopped_pins(installation: Installation, marketplace: Marketplace) -> None:
+    for record in pinned_records(installation, marketplace.name) if marketplace.is_staged else ():
+        if stopped(marketplace, _as_users(installation, [record], marketplace.name)):
+            installation.warn(
+                f'The new catalog of "{marketplace.name}" stops {record.plugin} {record.version} '
+                f"of the {record.slot}. `mkt sync` there brings back one that lists it."
+            )
+
+
+def _as_users(installation: Installation, records: Iterable[Record], name: str) -> _Users:
+    users = []
+    for record in (record for record in records if record.plugin.marketplace == name):
+        with suppress(MktError):  # one that cannot be read loads beside no catalog
+            users.append((record.plugin, installed_plugin(installation, record)))
+    return users
+
+
+def _candidates(
+    marketplaces: Marketplaces, present: Marketplace, packages: Sequence[Package]
+) -> Iterator[Marketplace]:
+    name = present.name
+    yield present
+    stored = diagnose_marketplace(marketplaces.installation, name).stored
+    if stored and stored.source == present.source:
+        yield stored
+    listings = (package.pin.listing for package in packages if package.pin)
+    for state in filter(None, dict.fromkeys([marketplaces.terms.pins.get(name), *listings])):
+        with suppress(MktError):
+            yield marketplaces.load_at(name, state)
+    marketplaces.load_all({name: Refresh.YES})
+    yield marketplaces.load(name)
