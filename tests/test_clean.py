@@ -1,11 +1,13 @@
 """`clean`."""
 
 import os
+import signal
 
 import pytest
+from filelock import FileLock
 
-from tests.support.stories import cut, lint_and_format
-from tests.support.world import catalog, plugin, write
+from tests.support.stories import cut, install_lint, lint_and_format
+from tests.support.world import MKT, Link, catalog, plugin, tree, write
 
 
 @pytest.fixture
@@ -69,3 +71,33 @@ def test_clean_spares_a_marketplace_that_is_named_like_a_staging_folder(world):
     world.mkt("clean")
 
     assert world.cached("lint@temp_team_ai_tools").is_dir()
+
+
+def test_clean_spares_what_neither_tool_made_and_what_a_link_leads_to(world):
+    install_lint(world)
+    versions = world.cached("lint@tools").parent
+    write(versions, {"current": Link("1.0.0"), "notes.txt": "mine", "models/big.bin": "mine"})
+    world.publish("acme/tools", plugin("lint", "2.0.0"))
+    world.mkt("update", "lint")
+    before = tree(versions)
+
+    world.mkt("clean", "--all")
+
+    assert tree(versions) == before
+
+
+def test_an_install_survives_a_clean_between_its_plan_and_its_turn(world):
+    install_lint(world)
+    world.mkt("uninstall", "lint")
+    with FileLock(world.plugins / "mkt/lock"):
+        install = world.start(MKT, "install", "lint@tools")
+        assert "Waiting" in install.stderr.readline()
+        install.send_signal(signal.SIGSTOP)
+    world.mkt("clean", "--all")
+    assert not world.cached("lint@tools").exists()
+
+    install.send_signal(signal.SIGCONT)
+    install.communicate()
+
+    assert install.returncode == 0
+    assert world.start_claude().commands == {"lint:lint"}

@@ -79,3 +79,29 @@ def test_a_plugin_that_holds_the_configuration_is_copied_without_plugins_or_secr
     copied = tree(world.cached("p@m"))
     assert [name for name in copied if name.startswith(".claude/")] == [".claude/settings.json"]
     assert "way-in" not in copied
+
+
+def test_what_git_ignores_in_a_folder_marketplace_reaches_no_lock_or_seed(world):
+    kit = write(world.project / "kit", catalog("kit", "p") | plugin("p"))
+    write(world.project, {".gitignore": ".env\nlocal/\n*.md\n"})
+    world.git("init", "--quiet")
+    world.git("add", "--force", "kit")
+    world.mkt("install", "p", "--marketplace", "./kit", "--scope", "project")
+    world.mkt("lock")
+    secrets = {"plugins/p/.env": SECRET, "plugins/p/local/key": SECRET, ".env": SECRET}
+    write(kit, secrets | {"plugins/p/linked": Link("../../.env")})
+
+    world.mkt("lock", "--upgrade", "--check")
+    world.mkt("seed", world.root / "seed")
+
+    assert holders(world.root / "seed", SECRET) == []
+    assert holders(world.root / "seed", "Do p.") == ["cache/kit/p/1.0.0/skills/p/SKILL.md"]
+
+
+def test_uninstall_says_that_a_secret_is_kept_and_how_to_drop_it(world):
+    configured_lint(world)
+
+    assert "mkt clean --all" in world.mkt("uninstall", "lint").err
+
+    world.mkt("clean", "--all")
+    assert holders(world.home, SECRET) == []

@@ -1,7 +1,7 @@
 """`marketplace remove`."""
 
-from tests.support.stories import declare, entry, inline_of, install_lint
-from tests.support.world import catalog, plugin, read, write
+from tests.support.stories import declare, entry, inline_of, install_lint, locked_project, release
+from tests.support.world import catalog, plugin, read, tree, write
 
 
 def test_remove_says_what_goes_and_cleans_every_project(world):
@@ -11,7 +11,7 @@ def test_remove_says_what_goes_and_cleans_every_project(world):
     write(world.plugins, {"data/lint-tools/db": "precious"})
 
     preview = world.mkt("marketplace", "remove", "tools", "--dry-run").out
-    world.mkt("marketplace", "rm", "tools", "--keep-data")
+    world.mkt("marketplace", "rm", "tools", "--keep-data", "--everywhere")
 
     assert f"lint@tools (project scope of {other}), with its data" in preview
     assert read(other / ".claude/settings.json") == {"enabledPlugins": {}}
@@ -72,3 +72,17 @@ def test_an_unrelated_projects_broken_settings_do_not_stop_a_removal(world):
 
     assert "not valid JSON" in world.mkt("marketplace", "remove", "kit").err
     assert list(read(world.registry)) == ["tools"]
+
+
+def test_remove_edits_only_the_committed_files_that_it_is_told_to(world):
+    release(world, "a", "1.0.0", "a1")
+    here, named, spared = (locked_project(world, world.root / n, "a") for n in ("x", "y", "z"))
+    committed = tree(spared / ".claude")
+
+    result = world.json("marketplace", "remove", "tools", "--project", named, cwd=here)
+
+    assert tree(spared / ".claude") == committed
+    assert result["leftAlone"] == [str(spared / ".claude/settings.json")]
+    assert world.installed() == {}
+    assert ["tools" in str(tree(each / ".claude")) for each in (here, named)] == [False, False]
+    world.mkt("sync", "--locked", cwd=spared)

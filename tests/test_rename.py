@@ -1,6 +1,7 @@
 """`marketplace rename`."""
 
 import json
+import os
 
 import pytest
 
@@ -73,12 +74,33 @@ def test_managed_settings_are_the_administrators_to_edit(world):
     assert_whole(world, "db@acme")
 
 
-def test_a_folder_that_a_session_has_loaded_outlives_the_rename(world):
+def test_a_plugin_that_a_session_has_loaded_is_not_renamed_under_it(world):
     refused_inline_marketplace(world)
-    lease = write(world.cached(f"db@{REFUSED}"), {".in_use/1": {"pid": 1}})
-    world.mkt("marketplace", "rename", REFUSED, "acme")
-    assert (lease / ".orphaned_at").exists()
-    assert not (world.cached("db@acme") / ".in_use").exists()
+    write(world.cached(f"db@{REFUSED}"), {f".in_use/{os.getpid()}": {"pid": os.getpid()}})
+
+    for words in (["marketplace", "rename", REFUSED, "acme"], ["migrate", "--yes"]):
+        assert world.refused(*words)["failureCode"] == "plugin_in_use"
+    assert world.refused("migrate", "--check")["failureCode"] == "migration_needed"
+
+
+def test_a_ban_holds_under_both_names_until_every_user_has_migrated(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "format", "--marketplace", "acme/tools")
+    policy = {
+        "extraKnownMarketplaces": {"tools": {"source": github("acme/tools")}},
+        "enabledPlugins": {"lint@tools": False},
+    }
+    world.set_policy(**policy)
+    world.publish("acme/tools", catalog("kit", "lint", "format"))
+    copy = write(world.root, {"next.json": policy}) / "next.json"
+
+    world.mkt("marketplace", "rename", "tools", "kit", "--file", copy)
+
+    assert read(copy)["enabledPlugins"] == {"lint@tools": False, "lint@kit": False}
+    world.set_policy(**read(copy))
+    assert not [row for row in world.claude_list() if "lint" in row["id"] and row["enabled"]]
+    world.mkt("migrate", "--yes")
+    assert world.start_claude().plugins.keys() == {"format@kit"}
 
 
 def test_the_administrator_is_told_of_every_place_that_holds_the_name(world):

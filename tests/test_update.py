@@ -304,3 +304,14 @@ def test_a_dropped_plugin_can_be_uninstalled(world):
     world.mkt("marketplace", "update", "tools")
     world.mkt("uninstall", "lint")
     assert world.claude_list() == []
+
+
+def test_a_version_with_a_lone_surrogate_is_installed_locked_and_updated(world, release):
+    release(plugin("p", "2.0.0-\ud800", at=""))
+
+    for line in ("update p", "lock --scope user", "list", "details p", "verify", "audit"):
+        world.mkt(*line.split())
+        world.json(*line.split())
+
+    assert world.json("sync", "--locked", "--scope", "user")["changed"] is False
+    assert world.start_claude().commands == {"p:p"}

@@ -98,8 +98,9 @@ def scope(
     )
 
 
-def projects() -> Decorator:
-    described = "Also cover this project, which has no install record. Repeatable."
+def projects(
+    described: str = "Also cover this project, which has no install record. Repeatable.",
+) -> Decorator:
     return click.option("--project", "projects", type=FOLDER, multiple=True, help=described)
 
 

@@ -6,7 +6,14 @@ from functools import cached_property
 from marketplace.model import schema, shapes
 from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError, did_you_mean
-from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
+from marketplace.model.jsontext import (
+    JsonObject,
+    as_list,
+    as_object,
+    as_text,
+    as_version,
+    canonical,
+)
 from marketplace.model.manifest import KINDS, Manifest, parse_manifest
 from marketplace.model.shapes import STRING, record
 from marketplace.origins import parse_origin
@@ -38,7 +45,7 @@ class Entry:
         self.written = written
         self._plugin_root = plugin_root
         self.description = as_text(written.get("description"))
-        self.version = as_text(written.get("version"))
+        self.version = as_version(written.get("version"))
         self.has_headers_helper = "headersHelper" in written
 
     @cached_property

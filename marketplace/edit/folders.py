@@ -42,8 +42,11 @@ def settle_files(
     else:
         folder = own
     receipt = read_receipt(places, folder)
-    if not draft.is_placed(folder) and folder != source and not has_all(folder, content):
-        _place(draft, session, package, folder, source)
+    if not draft.is_placed(folder) and folder != source:
+        if has_all(folder, content):
+            draft.rely_on(folder)
+        else:
+            _place(draft, session, package, folder, source)
     draft.unmark_orphaned(folder)
     is_noted = bool(receipt and (folder == own or receipt.entry == entry.digest))
     is_current = receipt and (folder == own or receipt.revision == package.revision)

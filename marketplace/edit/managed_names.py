@@ -8,7 +8,7 @@ from marketplace.edit.renaming import rename_declarations, rename_in_sources
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import as_list, dotted
-from marketplace.model.policy import ALLOWLIST, key_in_effect
+from marketplace.model.policy import ALLOWLIST, ENABLED, OPTIONS, key_in_effect
 from marketplace.state.installation import Installation
 from marketplace.state.settings import Settings
 from marketplace.transaction.editor import Editor
@@ -42,6 +42,11 @@ def edits(installation: Installation, old: str, new: str) -> list[str]:
 
 def rename_in_policy(settings: Settings, editor: Editor, old: str, new: str) -> None:
     for plugin in of_marketplace([*settings.switches, *settings.configured], old):
-        rename_keys(editor, plugin, PluginId(plugin.name, new))
+        successor = PluginId(plugin.name, new)
+        if settings.switch(plugin) is False:  # users have the old name until each one migrates
+            editor.set(ENABLED, str(successor), value=False)
+            editor.merge(OPTIONS, str(plugin), into=str(successor))
+        else:
+            rename_keys(editor, plugin, successor)
     rename_declarations(editor, old, new)
     rename_in_sources(as_list(settings.get(key_in_effect(settings.view, ALLOWLIST))), old, new)

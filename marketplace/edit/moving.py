@@ -21,6 +21,9 @@ from marketplace.transaction.editor import Editor
 def move_plugin(
     draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Sequence[Settings]
 ) -> None:
+    data, target = draft.places.data(old), draft.places.data(new)
+    if not is_same_file(data, target):
+        _require_idle(draft, session, old)
     for settings in everywhere:
         rename_keys(draft.edit(settings), old, new)
     draft.edit_pins(everywhere, lambda lock: lock.with_plugin_renamed(old, new))
@@ -28,7 +31,6 @@ def move_plugin(
     if draft.records.of(old):
         note_keychain(draft, new, "must be entered again")
         _move_records(draft, session, old, new)
-    data, target = draft.places.data(old), draft.places.data(new)
     if os.path.lexists(data) and not is_same_file(data, target):
         if files.children(target):
             message = f"Both {data} and {target} hold data. Move one of them away first."
@@ -44,6 +46,15 @@ def rename_keys(settings: Editor, old: PluginId, new: PluginId) -> None:
 def is_same_file(one: Path, other: Path) -> bool:
     """Also true where the disk ignores case."""
     return one == other or (one.exists() and other.exists() and one.samefile(other))
+
+
+def _require_idle(draft: Draft, session: Session, plugin: PluginId) -> None:
+    """A session keeps the id that it loaded, and would make that data folder again."""
+    if any(map(is_in_use, files.children(draft.places.versions(plugin)))):
+        cause = f"A running Claude Code has {plugin} loaded, and would save data under that name."
+        if not session.is_preview:
+            raise MktError("plugin_in_use", f"{cause} End that session, and run this again.")
+        draft.warn(f"{cause} End that session first.")
 
 
 def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) -> None:

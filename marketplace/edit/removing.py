@@ -71,7 +71,7 @@ def retire_folder(draft: Draft, record: Record) -> None:
 
 def note_keychain(draft: Draft, plugin: PluginId, consequence: str) -> None:
     if sys.platform == "darwin" and not draft.credentials.secrets(plugin):
-        draft.warn(f"mkt cannot reach the Keychain: any secrets of {plugin} there {consequence}.")
+        draft.warn(f"mkt cannot reach the Keychain: any secrets of {plugin} in it {consequence}.")
 
 
 def _remove_saved(draft: Draft, plugin: PluginId) -> list[Saved]:
@@ -83,7 +83,11 @@ def _remove_saved(draft: Draft, plugin: PluginId) -> list[Saved]:
     if plugin in draft.user.configured:
         draft.edit(draft.user).delete(OPTIONS, str(plugin))
         gone.append("options")
+    note_keychain(draft, plugin, "are still there")
     if plugin in draft.credentials.plugins:
         credentials.delete(SECRETS, str(plugin))
         gone.append("secrets")
+        draft.warn(
+            f"The secrets of {plugin} are kept for `mkt undo`. `mkt clean --all` drops them now."
+        )
     return gone

@@ -83,6 +83,12 @@ def as_text(value: Any) -> str | None:
     return value if isinstance(value, str) and value else None
 
 
+def as_version(value: Any) -> str | None:
+    """JSON can spell half a surrogate pair, which a lock's TOML cannot."""
+    text = as_text(value)
+    return text and text.encode(errors="replace").decode()
+
+
 def present(**fields: Any) -> JsonObject:
     """Claude Code's formats leave a field out where others would write null."""
     return {name: value for name, value in fields.items() if value is not None}

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from marketplace.model.ids import PluginId
-from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text
+from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, as_version
 from marketplace.model.options import Option, parse_option
 
 MANIFEST = ".claude-plugin/plugin.json"
@@ -100,7 +100,7 @@ def parse_manifest(data: JsonObject) -> Manifest:
     engine = as_text(as_object(data.get("engines")).get("claude-code"))
     return Manifest(
         name=as_text(data.get("name")),
-        version=as_text(data.get("version")),
+        version=as_version(data.get("version")),
         display_name=as_text(data.get("displayName")),
         description=as_text(data.get("description")),
         author=as_text(as_object(data.get("author")).get("name")),

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from marketplace.fetch.folders import looks_like_plugin
 from marketplace.model.errors import MktError
 from marketplace.state.installation import Installation
 from marketplace.state.leases import is_in_use, is_running
@@ -75,13 +76,24 @@ def _old_versions(installation: Installation, folders: list[Path]) -> Iterator[P
     recorded = {record.folder for record in records.all()}
     # Claude Code also loads an enabled plugin that has no record.
     unrecorded = {places.versions(p) for p in installation.mentioned_plugins() if not records.of(p)}
+    linked = {Path(os.path.realpath(folder)) for folder in folders if folder.is_symlink()}
     for folder in folders:
-        if _is_unfinished(folder.parent.parent) or folder in recorded or not folder.is_dir():
+        if _is_unfinished(folder.parent.parent) or folder in recorded:
+            continue
+        if not _is_version(places, folder) or folder.resolve() in linked:
             continue
         spared = folder.parent in unrecorded and not (folder / ".orphaned_at").exists()
         through_link = folder.parent.is_symlink() or folder.parent.parent.is_symlink()
         if not spared and not through_link and not is_in_use(folder):
             yield folder
+
+
+def _is_version(places: Places, path: Path) -> bool:
+    """Whether mkt or Claude Code put it there, and not a plugin or a person."""
+    if path.is_symlink() or not path.is_dir():
+        return False
+    is_marked = places.receipt(path).exists() or (path / ".orphaned_at").exists()
+    return is_marked or looks_like_plugin(path)
 
 
 def _unused_store(installation: Installation) -> Iterator[Path]:

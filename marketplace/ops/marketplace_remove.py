@@ -1,4 +1,4 @@
-"""`marketplace remove`: with its plugins, in every project that mkt knows."""
+"""`marketplace remove`: with its installs, in every project that mkt knows."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -24,10 +24,14 @@ class Undeclared(NamedTuple):
 class Removed(NamedTuple):
     removals: list[Removal]
     declared_in: list[Path]
+    left_alone: list[Path]  # other projects' committed settings that still name it
     was_inline: bool
 
 
-def remove(draft: Draft, name: str, scope: str | None, *, keep_data: bool) -> Removed | Undeclared:
+def remove(
+    draft: Draft, name: str, scope: str | None, *, keep_data: bool, edits_all: bool
+) -> Removed | Undeclared:
+    """Without `edits_all`, committed files are edited only in this project and the named ones."""
     known, source = draft.registry.find(name), draft.known_source(name)
     everywhere, records = settings_about(draft, name), draft.records.of_marketplace(name)
     declaring = [settings for settings in everywhere if name in settings.declared_names]
@@ -46,13 +50,24 @@ def remove(draft: Draft, name: str, scope: str | None, *, keep_data: bool) -> Re
             "renames it and loses nothing. After a removal, run `mkt undo` first."
         )
     removals = [remove_record(draft, record, keep_data=keep_data) for record in records]
-    for settings in everywhere:
+    edited = [settings for settings in everywhere if edits_all or _is_ours(draft, settings)]
+    for settings in edited:
         _forget(draft, settings, name)
-    draft.edit_pins(everywhere, lambda lock: lock.of_marketplaces(lambda other: other != name))
+    draft.edit_pins(edited, lambda lock: lock.of_marketplaces(lambda other: other != name))
     warn_of_dependents(draft, name, "which is removed")
     if known:
         unregister(draft, known)
-    return Removed(removals, [settings.path for settings in declaring], isinstance(source, Inline))
+    declared_in = [settings.path for settings in declaring if settings in edited]
+    left_alone = [s.path for s in everywhere if s not in edited and _names(s, name)]
+    return Removed(removals, declared_in, left_alone, isinstance(source, Inline))
+
+
+def _is_ours(draft: Draft, settings: Settings) -> bool:
+    return settings.scope != "project" or settings.project in (draft.project, *draft.other_projects)
+
+
+def _names(settings: Settings, name: str) -> bool:
+    return name in settings.declared_names or bool(of_marketplace(settings.switches, name))
 
 
 def _undeclare(

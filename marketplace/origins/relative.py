@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from marketplace.fetch.folders import Copy, copy_plugin
+from marketplace.fetch.ignored import ignored_paths
 from marketplace.model.content import Revision
 from marketplace.model.errors import MktError
 from marketplace.model.shapes import matching
@@ -61,12 +62,10 @@ class Relative(Origin):
         if isinstance(source, Git) and source.sparse_paths:
             cause += ", or lies outside the sparse folders"
         absent = MktError("source_missing", f"Its folder {self.folder} {cause}.")
-        return copy_plugin(
-            folder_in(root, self.folder, absent),
-            root,
-            order.workspace.new_path(),
-            private=order.private,
-        )
+        folder, private = folder_in(root, self.folder, absent), [*order.private]
+        if isinstance(source, Local):  # it runs in place, so the copy serves only locks and seeds
+            private += ignored_paths(folder)
+        return copy_plugin(folder, root, order.workspace.new_path(), private=private)
 
     def _flaw_of_copy(self, order: Order) -> str | None:
         root = order.marketplace.root

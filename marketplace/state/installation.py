@@ -43,7 +43,7 @@ class Installation:
         self.records = Records(places)
         self.warnings: list[str] = []
         self._given_documents = managed_documents
-        self._other_projects = other_projects
+        self.other_projects = other_projects
         self._settings: dict[str, Settings] = {}
         self._settings_by_slot: dict[Slot, Settings] = {}
         self._layers: dict[Path, list[Settings]] = {}
@@ -131,7 +131,7 @@ class Installation:
 
     def known_projects(self) -> list[Path]:
         recorded = (record.slot.project for record in self.records.all())
-        projects = dict.fromkeys([self.project, *self._other_projects, *recorded])
+        projects = dict.fromkeys([self.project, *self.other_projects, *recorded])
         return [project for project in projects if project and project.is_dir()]
 
     def every_settings(self) -> list[Settings]:

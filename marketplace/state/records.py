@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from marketplace.model.content import Revision, is_commit
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PROJECT_SCOPES, RECORD_SCOPES, PluginId, Slot
-from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, present
+from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, as_version, present
 from marketplace.state.document import Document
 from marketplace.state.places import Places
 
@@ -130,7 +130,7 @@ class Records(Document):
         scope = sound["scope"] if sound.get("scope") in RECORD_SCOPES else "user"
         project = sound.get("projectPath") if scope in PROJECT_SCOPES else None
         recorded = Path(sound.get("installPath") or "unknown")
-        version = sound.get("version") or recorded.name
+        version = as_version(sound.get("version")) or recorded.name
         if self.is_version_1 or not recorded.is_absolute():
             folder = self._places.plugin(plugin, version)
         elif recorded.parts[-4:-3] == ("cache",):

@@ -42,6 +42,7 @@ class _Pending:
         self.midway: list[Step] = []
         self.locks: dict[Path, Lock] = {}
         self.last: dict[Path, Step] = {}
+        self.relied_on: set[Path] = set()
 
 
 class Draft(Installation):
@@ -158,7 +159,13 @@ class Draft(Installation):
         local = (settings for settings in self._settings.values() if settings.scope == "local")
         return [settings for settings in local if settings.view and not settings.exists]
 
+    def rely_on(self, folder: Path) -> None:
+        """One that no record names yet, so that `clean` may take it at any moment."""
+        self._pending.relied_on.add(folder)
+
     def is_stale(self) -> bool:
+        if not all(folder.is_dir() for folder in self._pending.relied_on):
+            return True
         documents = {self.registry, self.records, *self._settings.values(), *self._pending.editors}
         on_disk = (document for document in documents if not self.is_placed(document.path))
         return any(document.is_stale() for document in on_disk) or any(
