@@ -1,1 +1,1 @@
-"""The files on disk, and the one transaction that changes them."""
+"""Claude Code's files and mkt's own, as they are on disk. Nothing here writes."""
