@@ -5,6 +5,8 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
+import click
+
 from marketplace.cli import output
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
@@ -46,7 +48,7 @@ def run(call: Call, planner: Planner[R], word: Worder[R], *, needs_yes: bool = F
         if wording.question and (shape, wording.lines) not in approved:
             progress.stop()
             _show_for_approval(wording, outcome)
-            if not ask(wording.question, progress):
+            if not _is_approved(wording.question, wording, progress):
                 raise MktError("declined", "Nothing was changed.")
             approved.append((shape, wording.lines))
 
@@ -100,6 +102,18 @@ def _show_for_approval(wording: Wording, outcome: Outcome[R]) -> None:
         raise MktError(
             "confirmation_required", message, plan=list(map(_action, outcome.plan.shown))
         )
+
+
+def _is_approved(question: str, wording: Wording, progress: Progress) -> bool:
+    if not (changed := [each for each in wording.compared if each.status != "unchanged"]):
+        return ask(question, progress)
+    from marketplace.cli import patches
+    from marketplace.resolve.review import review
+
+    prompt = f"{question} [y/N, or d for the diff]"
+    while (answer := click.prompt(prompt, "n", show_default=False, err=True).lower()) == "d":
+        patches.show([], list(map(review, changed)))
+    return answer in ("y", "yes")
 
 
 def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> int:

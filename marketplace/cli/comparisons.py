@@ -6,6 +6,7 @@ from marketplace.cli.options import Call
 from marketplace.content.inventory import Component
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, present
+from marketplace.model.risks import Risk
 from marketplace.resolve.comparison import Comparison
 
 _FILES_SHOWN = 8
@@ -13,7 +14,8 @@ _FILES_SHOWN = 8
 
 def component_json(component: Component) -> JsonObject:
     kind, name, command = component.kind, component.name, component.command
-    return present(kind=kind, name=name, runsCode=command is not None, command=command)
+    row = present(kind=kind, name=name, runsCode=command is not None, command=command)
+    return row | present(condition=component.condition, files=list(component.files) or None)
 
 
 def to_json(comparison: Comparison) -> JsonObject:
@@ -33,22 +35,49 @@ def to_json(comparison: Comparison) -> JsonObject:
     )
 
 
-def lines(comparison: Comparison) -> list[str]:
-    _, before, package, status, files, code = comparison
-    old, new = before and before.version, package.version
-    headline = {
-        "installed": f"{new} is a new dependency",
-        "updated": f"updated from {old} to {new}",
-        "downgraded": f"downgraded from {old} to {new}",
-        "changed": f"changed under the same version ({new})",
+def risk_json(risk: Risk) -> JsonObject:
+    return present(**risk._asdict())
+
+
+def headline(comparison: Comparison, *, is_done: bool = True) -> str:
+    before, package = comparison.before, comparison.package
+    old, new, would = before and before.version, package.version, "" if is_done else "would be "
+    change = {
+        "installed": f"{would}added at {new}",
+        "updated": f"{would}updated from {old} to {new}",
+        "downgraded": f"{would}downgraded from {old} to {new}",
+        "changed": f"{would}changed under the same version ({new})",
         "unchanged": f"unchanged ({new})" if old == new else f"unchanged; its version is now {new}",
-    }[status]
-    marks = {"~": files.changed, "+": files.added, "-": files.missing} if before else {}
-    shown = [f"{mark} {path}" for mark, paths in marks.items() for path in paths]
-    if len(shown) > _FILES_SHOWN:
-        shown[_FILES_SHOWN:] = [f"… and {len(shown) - _FILES_SHOWN} more files"]
-    shown += (f"! {how} {part.kind} {part.name}: {part.command}" for how, part in code)
-    return [f"{package.id}: {headline}", *(f"    {line}" for line in shown)]
+    }[comparison.status]
+    return f"{package.id}: {change}"
+
+
+def lines(comparison: Comparison, *, is_done: bool = True) -> list[str]:
+    files = comparison.files
+    marks = {"~": files.changed, "+": files.added, "-": files.missing} if comparison.before else {}
+    listed = [f"    {mark} {path}" for mark, paths in marks.items() for path in paths]
+    if len(listed) > _FILES_SHOWN:
+        listed[_FILES_SHOWN:] = [f"    … and {len(listed) - _FILES_SHOWN} more files"]
+    return [headline(comparison, is_done=is_done), *listed, *code_lines(comparison)]
+
+
+def code_lines(comparison: Comparison) -> list[str]:
+    return [f"    ! {how} {part.kind} {part.name}: {part.command}" for how, part in comparison.code]
+
+
+def risk_lines(risks: Sequence[Risk]) -> list[str]:
+    return [f"    ! {risk_text(risk)}" for risk in risks]
+
+
+def risk_text(risk: Risk) -> str:
+    place = f"{risk.path}:{risk.line}" if risk.line else risk.path or "its catalog entry"
+    return f"{risk.severity} {risk.rule} in {place}: {risk.message}"
+
+
+def reload_lines(comparisons: Sequence[Comparison]) -> list[str]:
+    heading = "A reload of Claude Code takes these from the new copy, as `mkt update --all` does:"
+    listed = [f"  {line}" for each in comparisons for line in lines(each, is_done=False)]
+    return [heading, *listed] if listed else []
 
 
 def behind_lines(comparisons: Sequence[Comparison]) -> list[str]:
@@ -64,7 +93,7 @@ def question(comparisons: Sequence[Comparison]) -> str | None:
 
 
 def heed_no_new_code(call: Call, comparisons: Sequence[Comparison]) -> None:
-    bringing = [line for comparison in comparisons if comparison.code for line in lines(comparison)]
+    bringing = [line for each in comparisons if each.code for line in lines(each, is_done=False)]
     if call.no_new_code and bringing:
         message = "\n".join(["Nothing was changed: --no-new-code refuses this.", *bringing])
         raise MktError("new_code_refused", message, results=list(map(to_json, comparisons)))

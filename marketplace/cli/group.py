@@ -30,6 +30,7 @@ _MKT: _Table = {
         "disable": "switch.disable",
         "update": "update.update",
         "outdated": "update.outdated",
+        "diff": "diff.diff",
         "pin": "pin.pin",
         "unpin": "pin.unpin",
         "configure": "configure.configure",

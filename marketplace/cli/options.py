@@ -110,9 +110,9 @@ def at(help: str) -> Decorator:
     )
 
 
-def no_new_code() -> Decorator:
+def no_new_code(verb: str = "Refuse") -> Decorator:
     return click.option(
-        "--no-new-code", is_flag=True, help="Refuse new or changed hooks, servers and programs."
+        "--no-new-code", is_flag=True, help=f"{verb} new or changed hooks, servers and programs."
     )
 
 

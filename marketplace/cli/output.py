@@ -16,21 +16,31 @@ def clean(text: str) -> str:
     return printable(redact(text))
 
 
+def has_colour(*, err: bool = False) -> bool:
+    return (sys.stderr if err else sys.stdout).isatty() and not os.environ.get("NO_COLOR")
+
+
 def styled(text: str, *, err: bool = False, **style: Any) -> str:
-    stream = sys.stderr if err else sys.stdout
-    return (
-        click.style(text, **style) if stream.isatty() and not os.environ.get("NO_COLOR") else text
-    )
+    return click.style(text, **style) if has_colour(err=err) else text
+
+
+def shown(line: str, *, err: bool = False) -> str:
+    """A line that starts with "!" marks code that would run, or a risk."""
+    is_marked, line = line.lstrip().startswith("! "), fitted(clean(line), err)
+    return styled(line, err=err, fg="yellow") if is_marked else line
 
 
 def say(lines: Iterable[str], *, err: bool = False) -> None:
-    """A line that starts with "!" marks code that would run."""
-    shown = []
-    for line in map(clean, lines):
-        is_marked, line = line.lstrip().startswith("! "), fitted(line, err)
-        shown.append(styled(line, err=err, fg="yellow") if is_marked else line)
-    if text := "\n".join(shown):
+    if text := "\n".join(shown(line, err=err) for line in lines):
         click.echo(text, err=err)
+
+
+def page(lines: Sequence[str]) -> None:
+    """The lines must be inert already. What fits the window needs no pager."""
+    if sys.stdout.isatty() and len(lines) >= (os.get_terminal_size().lines or 24):
+        click.echo_via_pager("\n".join(lines))
+    else:
+        click.echo("\n".join(lines))
 
 
 def fitted(line: str, err: bool = False) -> str:
@@ -83,13 +93,13 @@ def table(
             line if cell_len(line) <= limit else f"{set_cell_size(line, limit - 1)}…"
             for line in lines
         ]
-    shown = [styled(lines[0], bold=True)]
+    parts = [styled(lines[0], bold=True)]
     for line, below in zip(lines[1:], notes or [()] * len(rows), strict=True):
-        shown += [
+        parts += [
             line,
             *(
                 styled(fitted(f"  {clean(n)}"), fg="red" if n.startswith("!") else None)
                 for n in below
             ),
         ]
-    click.echo("\n".join(shown))
+    click.echo("\n".join(parts))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from marketplace.cli import failures, output
 from marketplace.cli.options import Call
@@ -10,6 +10,9 @@ from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import plural
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places, locked_project
+
+if TYPE_CHECKING:
+    from marketplace.resolve.comparison import Comparison
 
 View = TypeVar("View", bound=Installation)
 
@@ -21,6 +24,7 @@ class Wording(NamedTuple):
     failure: str | None = None  # a failure code, for what was found or is left undone
     is_fresh: bool = True  # false if a source could not be asked
     tells_settings: bool = False  # whether to name each edit of a settings file
+    compared: Sequence["Comparison"] = ()  # what the question offers to show as text
 
 
 def installation_for(call: Call) -> Installation:

@@ -7,16 +7,25 @@ from marketplace.diagnose.loading import chosen_plugins
 from marketplace.diagnose.marketplaces import offered
 from marketplace.diagnose.plugins import PluginState
 from marketplace.model.content import Revision
-from marketplace.model.errors import MktError, did_you_mean
+from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Source
 from marketplace.origins.base import Origin
 from marketplace.resolve import staging, versions
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.offers import find_offer
-from marketplace.resolve.selection import parse_plugin, pick
+from marketplace.resolve.selection import pick, pick_offered
+from marketplace.resolve.package import Package
+from marketplace.state.receipts import installed_hash
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
+
+
+class Arguments(NamedTuple):
+    plugin: str
+    source: Source | None  # of a marketplace that need not be added
+    at: str | None
+    lists_versions: bool
 
 
 class Details(NamedTuple):
@@ -24,72 +33,80 @@ class Details(NamedTuple):
     state: PluginState | None  # None unless it is installed or enabled here
     plugin: Plugin | None  # None if its files cannot be had
     version: str | None
-    commit: str | None
     source: Source | None  # of its marketplace
     origin: Origin | None
+    commit: str | None = None
+    hash: str | None = None
     versions: dict[str, Revision] | None = None
 
 
-def details(
-    installation: Installation, session: Session, text: str, at: str | None, *, lists_versions: bool
-) -> Details:
+def details(installation: Installation, session: Session, arguments: Arguments) -> Details:
     """What a start here would load, or else what the catalog offers. No command is run."""
     installation.records.require_readable()
     installation.registry.require_readable()
-    states = chosen_plugins(installation)
-    plugin = pick(text, states) or _find(installation, text)
-    marketplaces = Marketplaces(installation, session)
-    if at:
-        package = versions.package_for(marketplaces, plugin, at)
-        source, origin = package.offer.marketplace.source, package.offer.origin
-        found = Details(
-            plugin, None, package.plugin, package.version, package.revision.commit, source, origin
-        )
+    marketplaces, text, state = Marketplaces(installation, session), arguments.plugin, None
+    if arguments.source:
+        plugin = PluginId(text, marketplaces.load_typed(arguments.source).name)
     else:
-        found = _as_it_stands(installation, session, plugin, states.get(plugin))
-    if not lists_versions:
+        states = chosen_plugins(installation)
+        plugin = pick(text, states) or pick_offered(text, offered(installation))
+        state = states.get(plugin)
+    if arguments.at:
+        found = _of_package(installation, versions.package_for(marketplaces, plugin, arguments.at))
+    elif state and (state.record or state.folder):
+        found = _as_loaded(marketplaces, state)
+    else:
+        if not arguments.source:
+            _require_fetched(installation, plugin.marketplace)
+        found = _as_offered(marketplaces, plugin)._replace(state=state)
+    if not arguments.lists_versions:
         return found
     known = versions.known_versions(marketplaces, find_offer(marketplaces, plugin))
     return found._replace(versions=known.versions)
 
 
-def _as_it_stands(
-    installation: Installation, session: Session, plugin: PluginId, state: PluginState | None
-) -> Details:
-    if not state or not (state.record or state.folder):
-        return _as_offered(installation, session, plugin)._replace(state=state)
+def _of_package(installation: Installation, package: Package) -> Details:
+    source, origin = package.offer.marketplace.source, package.offer.origin
+    found = Details(package.id, None, package.plugin, package.version, source, origin)
+    digest = staging.package_hash(installation, package)
+    return found._replace(commit=package.revision.commit, hash=digest)
+
+
+def _as_loaded(marketplaces: Marketplaces, state: PluginState) -> Details:
     source = state.marketplace.source if state.marketplace else None
     origin = state.entry.origin if state.entry and isinstance(state.entry.origin, Origin) else None
-    commit = state.record.commit if state.record and not state.is_in_place else None
-    return Details(plugin, state, state.plugin, state.version, commit, source, origin)
-
-
-def _find(installation: Installation, text: str) -> PluginId:
-    if (plugin := parse_plugin(text)).marketplace:
-        return plugin
-    entries = offered(installation)
-    if found := pick(text, entries):
+    found = Details(state.id, state, state.plugin, state.version, source, origin)
+    if state.is_in_place:
+        return found._replace(hash=_hash_in_place(marketplaces, state.id))
+    if not state.record:
         return found
-    advice = did_you_mean(text, (known.name for known in entries))
-    raise MktError("not_found", f'Plugin "{text}" not found in any added marketplace.{advice}')
+    places, record = marketplaces.installation.places, state.record
+    digest = installed_hash(places, record) if record.folder.is_dir() else None
+    return found._replace(commit=record.commit, hash=digest)
 
 
-def _as_offered(installation: Installation, session: Session, name: PluginId) -> Details:
-    if name.marketplace in set(installation.declared_names()) - set(installation.registry.names):
-        message = f'"{name.marketplace}" is declared but not fetched. Run `mkt sync`.'
-        raise MktError("not_found", message)
-    offer = find_offer(Marketplaces(installation, session), name)
-    version, commit = None, None
+def _require_fetched(installation: Installation, name: str) -> None:
+    if name in set(installation.declared_names()) - set(installation.registry.names):
+        raise MktError("not_found", f'"{name}" is declared but not fetched. Run `mkt sync`.')
+
+
+def _as_offered(marketplaces: Marketplaces, name: PluginId) -> Details:
+    installation, offer = marketplaces.installation, find_offer(marketplaces, name)
+    digest = None
     if folder := offer.marketplace.in_place(name.name):
-        plugin = Plugin.for_install(folder, offer.entry)
+        plugin, digest = Plugin.for_install(folder, offer.entry), _hash_in_place(marketplaces, name)
     elif offer.origin.program:
-        installation.warn(
-            f"{name} is installed by running a command, so only its entry is described."
-        )
-        plugin = Plugin(session.workspace.new_folder(), offer.entry)
+        cause = "is installed by running a command, so only its entry is described."
+        installation.warn(f"{name} {cause}")
+        plugin = Plugin(marketplaces.session.workspace.new_folder(), offer.entry)
     else:
-        staging.require_permission(installation, session, offer)
-        package = staging.fetch_package(installation, session, offer, Revision())
-        plugin, version, commit = package.plugin, package.version, package.revision.commit
-    version = version or plugin.manifest.version
-    return Details(name, None, plugin, version, commit, offer.marketplace.source, offer.origin)
+        return _of_package(installation, versions.package_at(marketplaces, name, Revision()))
+    source, version = offer.marketplace.source, plugin.manifest.version
+    return Details(name, None, plugin, version, source, offer.origin, hash=digest)
+
+
+def _hash_in_place(marketplaces: Marketplaces, plugin: PluginId) -> str | None:
+    package = attempt(lambda: versions.package_at(marketplaces, plugin, Revision()))
+    if isinstance(package, MktError):
+        return None
+    return staging.package_hash(marketplaces.installation, package)

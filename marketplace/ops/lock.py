@@ -12,6 +12,9 @@ from marketplace.model.ids import PluginId, Slot
 from marketplace.model.lock_merge import Side, parse_merge
 from marketplace.model.lockfile import Lock, MarketplacePin, PluginPin, has_conflict_markers
 from marketplace.model.sources import Git, Url
+from marketplace.resolve.comparison import Comparison, compare_packages, compare_with
+from marketplace.resolve.pinned import compare_with_lock
+from marketplace.state.records import Record
 from marketplace.resolve.copies import best_of, stopped
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
@@ -38,6 +41,7 @@ class Locked(NamedTuple):
     new: Lock
     held: list[PluginId]  # which an upgrade passed over
     was_merged: bool = False
+    compared: Sequence[Comparison] = ()  # of each pin that an upgrade has moved
 
 
 def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
@@ -71,9 +75,11 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
         states[name] = _state(
             draft, marketplaces, settings, name, ours, kept if not was_merged or not ours else None
         )
+    upgraded = [] if upgrade is None else pinning.changed(pins.plugins, plugins)
+    compared = compare_with_lock(marketplaces, slot, pins, [packages[p] for p in upgraded])
     draft.set_lock(settings, new := Lock(states, plugins))
     _settle(draft, session, slot, packages if arguments.settles else {}, plugins)
-    return Locked(settings.lock_path, old or Lock(), new, held, was_merged)
+    return Locked(settings.lock_path, old or Lock(), new, held, was_merged, compared)
 
 
 def _resolve_conflicts(draft: Draft, settings: Settings, arguments: Arguments) -> bool:

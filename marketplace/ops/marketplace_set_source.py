@@ -12,9 +12,11 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Inline, Local, Source, matches
 from marketplace.resolve.admission import admit_name, admit_source
+from marketplace.resolve.comparison import Comparison
+from marketplace.resolve.freshness import changes_on_reload
 from marketplace.resolve.fetching import fetch_typed, use_typed_login
 from marketplace.resolve.marketplaces import Marketplaces
-from marketplace.resolve.plugins import Request, resolve
+from marketplace.resolve.pinned import as_locked
 from marketplace.resolve.session import Session
 from marketplace.transaction.draft import Draft
 
@@ -24,7 +26,8 @@ class Moved(NamedTuple):
     old_source: Source | None
     declared_in: list[Path]
     lacking: list[PluginId]
-    renamed: renaming.Renamed | None
+    left_behind: list[Comparison]
+    renamed: renaming.Renamed | None = None
 
     @property
     def loses_catalog(self) -> bool:
@@ -43,7 +46,8 @@ def set_source(
     source = marketplace.source
     installed = of_marketplace(draft.records.plugins, name)
     lacking = sorted(plugin for plugin in installed if marketplace.lacks(plugin.name))
-    moved = Moved(marketplace, old, _redeclare(draft, name, source), lacking, None)
+    behind = changes_on_reload(draft, session, marketplace._replace(name=name))
+    moved = Moved(marketplace, old, _redeclare(draft, name, source), lacking, behind)
     if moved.loses_catalog:
         draft.warn("This replaces an inline catalog, which only the settings hold.")
     if lacking:
@@ -70,9 +74,8 @@ def _warn_of_lost_pins(draft: Draft, session: Session, marketplace: Marketplace)
     marketplaces = Marketplaces(draft, session, given=[marketplace])
     for settings, lock in draft.locks().items():
         wanted = of_marketplace(lock.plugins, marketplace.name)
-        resolution = resolve(marketplaces, Request(wanted, pins=lock.plugins))
-        for plugin in wanted:
-            if plugin not in resolution.packages or not resolution.packages[plugin].pin:
+        for plugin, package in as_locked(marketplaces, lock, wanted, {}).items():
+            if isinstance(package, MktError):
                 draft.warn(
                     f"{marketplace.source} lacks {plugin} as {settings.lock_path} pins it. "
                     f"`{settings.lock_command} --upgrade {plugin}` takes what it has."

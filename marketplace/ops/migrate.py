@@ -13,6 +13,8 @@ from marketplace.model import names
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Inline, Source
+from marketplace.resolve.comparison import Comparison
+from marketplace.resolve.freshness import changes_on_reload
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.session import Session
 from marketplace.state.settings import Settings
@@ -28,6 +30,7 @@ class Result(NamedTuple):
     upgraded_records: bool
     moves: list[Renamed | Succession]
     stuck: list[MktError]
+    left_behind: list[Comparison]
     is_fresh: bool
 
 
@@ -41,11 +44,15 @@ def migrate(draft: Draft, session: Session, chosen: Mapping[str, str]) -> Result
             raise draft.not_configured(old)
     published = _as_published(draft, session)
     current = {marketplace.name: marketplace for marketplace in published.loaded}
-    result = Result(was_old, [], [], not published.refresh_failures)
+    result = Result(was_old, [], [], [], not published.refresh_failures)
     sources = {name: source for name, source in known.items() if source}
     for old, source in sources.items():
-        marketplace = current.get(old)
-        if (name := chosen.get(old) or _better_name(draft, old, marketplace, sources)) != old:
+        marketplace, moves = current.get(old), len(result.moves)
+        name = chosen.get(old) or _better_name(draft, old, marketplace, sources)
+        behind = []
+        if marketplace and marketplace.is_staged and (name != old or marketplace.catalog.renames):
+            behind = changes_on_reload(draft, session, marketplace)
+        if name != old:
             try:
                 marketplace = renaming.under_new_name(draft, session, old, name, source)
                 require_unmanaged(draft, old, name)
@@ -57,6 +64,8 @@ def migrate(draft: Draft, session: Session, chosen: Mapping[str, str]) -> Result
             result.moves.append(renaming.carry(draft, session, old, marketplace))
         if marketplace and marketplace.catalog.renames:
             result.moves.extend(_follow_renames(draft, session, marketplace))
+        if len(result.moves) > moves:
+            result.left_behind.extend(behind)
     return result
 
 

@@ -10,6 +10,7 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId, Slot
 from marketplace.model.policy import ENABLED, OPTIONS
 from marketplace.model.sources import Local
+from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
@@ -23,6 +24,7 @@ from marketplace.transaction.draft import Draft
 class Synced(NamedTuple):
     record: Record
     status: Literal["installed", "updated", "unchanged", "removed"]
+    comparison: Comparison | None = None  # where other content was fetched
 
 
 class Fetched(NamedTuple):
@@ -35,6 +37,10 @@ class Result(NamedTuple):
     plugins: list[Synced]
     is_fresh: bool
 
+    @property
+    def compared(self) -> list[Comparison]:
+        return [each.comparison for each in self.plugins if each.comparison]
+
 
 def sync(
     draft: Draft, session: Session, scope: str | None, *, locked: bool, prunes: bool
@@ -45,7 +51,7 @@ def sync(
     staged = (copy for copy in copies if copy.is_staged)
     fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
     registering.register_all(draft, copies)
-    results = [row for each, packages in found for row in _install(draft, session, each, packages)]
+    results = [row for each, packages in found for row in _install(draft, marketplaces, each, packages)]
     if draft.baseline:
         _merge_into_user(draft, marketplaces, draft.baseline)
     if prunes:
@@ -67,7 +73,7 @@ def _heed_auto_update(draft: Draft, slot: Slot, packages: Mapping[PluginId, Pack
 
 
 def _install(
-    draft: Draft, session: Session, required: Requirements, packages: Mapping[PluginId, Package]
+    draft: Draft, marketplaces: Marketplaces, required: Requirements, packages: Mapping[PluginId, Package]
 ) -> Iterator[Synced]:
     slot, settings = required.slot, required.settings
     if off := [str(p) for p in packages if settings and settings.switch(p) is False]:
@@ -77,16 +83,18 @@ def _install(
         raise MktError("dependency_disabled", message, dependencies=off)
     before = draft.records.at(slot)
     order = {plugin: draft.records.of(plugin) for plugin in packages}
-    placing.put_all(draft, session, slot, packages, required.plugins)
+    fetched = {plugin: package for plugin, package in packages.items() if package.staged}
+    compared = {p: compare_with(marketplaces, slot, before.get(p), fetched[p]) for p in fetched}
+    placing.put_all(draft, marketplaces.session, slot, packages, required.plugins)
     _heed_auto_update(draft, slot, packages)
     after = draft.records.at(slot)
-    for record in (after[plugin] for plugin in packages):
-        if record.plugin not in before:
-            yield Synced(record, "installed")
-        elif draft.records.of(record.plugin) != order[record.plugin] or draft.is_placed(
-            record.folder
-        ):
-            yield Synced(record, "updated")
+    for plugin in packages:
+        record, comparison = after[plugin], compared.get(plugin)
+        if plugin not in before:
+            yield Synced(record, "installed", comparison)
+        elif draft.records.of(plugin) != order[plugin] or draft.is_placed(record.folder):
+            is_other = comparison and comparison.status != "unchanged"
+            yield Synced(record, "updated", comparison if is_other else None)
         else:
             yield Synced(record, "unchanged")
 

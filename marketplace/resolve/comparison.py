@@ -68,10 +68,12 @@ def compare_with(
 def compare_packages(slot: Slot, old: Package | None, new: Package) -> Comparison:
     if not old:
         return _compare(slot, None, new)
-    files = old.staged.files if old.staged else fingerprint_folder(old.plugin.folder, {})
-    return _compare(
-        slot, Before(old.version, old.release, old.revision.commit, files, old.plugin), new
-    )
+    before = Before(old.version, old.release, old.revision.commit, files_of(old), old.plugin)
+    return _compare(slot, before, new)
+
+
+def files_of(package: Package) -> Files:
+    return package.staged.files if package.staged else fingerprint_folder(package.plugin.folder, {})
 
 
 def _as_shipped(marketplaces: Marketplaces, record: Record, package: Package, new: Files) -> Files:
@@ -90,8 +92,7 @@ def _as_shipped(marketplaces: Marketplaces, record: Record, package: Package, ne
 
 
 def _compare(slot: Slot, before: Before | None, package: Package) -> Comparison:
-    new = package.staged.files if package.staged else fingerprint_folder(package.plugin.folder, {})
-    files = compare(before.files if before else {}, new)
+    files = compare(before.files if before else {}, files_of(package))
     code = _new_code(
         before.plugin if before else None, package.plugin, {*files.changed, *files.added}
     )

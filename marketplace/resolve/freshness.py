@@ -16,6 +16,9 @@ from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.offers import find_offer
 from marketplace.resolve.package import Offer
 from marketplace.resolve.plugins import Request, resolve
+from marketplace.resolve.session import Session
+from marketplace.resolve.versions import package_at
+from marketplace.model.content import Revision
 from marketplace.state.installation import Installation
 from marketplace.state.records import Record
 
@@ -81,6 +84,24 @@ def unpinned_inside(installation: Installation, copies: Iterable[Marketplace]) -
         for record in records
         if (copy := moved.get(record.plugin.marketplace)) and copy.folder_of(record.plugin.name)
     ]
+
+
+def changes_on_reload(
+    installation: Installation, session: Session, copy: Marketplace
+) -> list[Comparison]:
+    """What a new copy, under the name that the records have, does to the unpinned plugins in it."""
+    marketplaces, found = Marketplaces(installation, session, given=[copy]), []
+    for record in installation.records_here():
+        name = copy.catalog.successor(record.plugin.name)
+        is_inside = record.plugin.marketplace == copy.name and name and copy.folder_of(name)
+        if not name or not is_inside or record.survives_reload:
+            continue
+        try:
+            package = package_at(marketplaces, PluginId(name, copy.name), Revision())
+            found.append(compare_with(marketplaces, record.slot, record, package))
+        except MktError as error:
+            installation.warn(error.about(record.plugin).message)
+    return [each for each in found if each.status != "unchanged"]
 
 
 def runs_command(marketplaces: Marketplaces, plugin: PluginId) -> bool:

@@ -1,7 +1,7 @@
 """Finding the plugin that someone typed. Two matches are an error, never a guess."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from marketplace.diagnose.loading import plugins_here
 from marketplace.model.errors import MktError, did_you_mean
@@ -31,6 +31,16 @@ def pick(text: str, candidates: Iterable[PluginId]) -> PluginId | None:
         message = f'"{text}" matches {" and ".join(listed)}. Type the one that you mean.'
         raise MktError("ambiguous_marketplace", message, candidates=listed)
     return matches[0] if matches else None
+
+
+def pick_offered(text: str, offered: Collection[PluginId]) -> PluginId:
+    """A full id needs no listing, as its catalog may have gained it since."""
+    if (plugin := parse_plugin(text)).marketplace:
+        return plugin
+    if found := pick(text, offered):
+        return found
+    advice = did_you_mean(text, (known.name for known in offered))
+    raise MktError("not_found", f'Plugin "{text}" not found in any added marketplace.{advice}')
 
 
 def pick_from_skills(here: Installation, text: str) -> PluginId | None:

@@ -9,6 +9,9 @@ from marketplace.cli.completion import AVAILABLE
 from marketplace.cli.options import Call
 from marketplace.cli.problems import problem_fields
 from marketplace.cli.reporting import Wording
+from marketplace.content import tokens
+from marketplace.content.risks import risks_of
+from marketplace.resolve.admission import typed_source
 from marketplace.content.catalog import NO_ENTRY
 from marketplace.content.inventory import Component, components
 from marketplace.model.ids import PluginId
@@ -17,24 +20,28 @@ from marketplace.model.manifest import Manifest
 from marketplace.model.text import plural
 from marketplace.ops import details as op
 
-_FACTS = ("description", "author", "license", "homepage", "marketplace", "source", "commit", "path")
+_FACTS = ("description", "author", "license", "homepage", "marketplace", "source", "commit", "hash", "path")
 
 
 @click.command()
 @click.argument("plugin", shell_complete=AVAILABLE)
 @options.at("Describe this")
 @click.option("--versions", is_flag=True, help="Also list the versions that it has had.")
+@click.option("--marketplace", metavar="SOURCE", help="Look here, without adding it.")
 @options.shared(fetches=True)
-def details(call: Call, plugin: str, at: str | None, versions: bool) -> int:
+def details(call: Call, plugin: str, at: str | None, versions: bool, marketplace: str | None) -> int:
     """Show all that a plugin holds and runs, installed or not."""
-    return sessions.inspect(
-        call, partial(op.details, text=plugin, at=at, lists_versions=versions), _word
-    )
+    if marketplace is not None and "@" in plugin:
+        raise options.usage("With --marketplace, name the plugin without @.")
+    source = None if marketplace is None else typed_source(marketplace)
+    arguments = op.Arguments(plugin, source, at, versions)
+    return sessions.inspect(call, partial(op.details, arguments=arguments), _word)
 
 
 def _word(found: op.Details) -> Wording:
     state, manifest = found.state, (found.plugin or NO_ENTRY).manifest
     parts = components(found.plugin) if found.plugin else []
+    risks = risks_of(found.plugin) if found.plugin else []
     is_installed = bool(state and (state.record or state.plugin))
     fields = present(
         pluginId=str(found.id),
@@ -47,6 +54,9 @@ def _word(found: op.Details) -> Wording:
         marketplace=str(found.source) if found.source else None,
         source=found.origin.label if found.origin else None,
         commit=found.commit,
+        hash=found.hash,
+        tokens=tokens.estimate(found.plugin) if found.plugin else None,
+        risks=list(map(comparisons.risk_json, risks)),
         installed=is_installed,
         scope=state.slot.scope if state and is_installed else None,
         path=str(state.folder) if state and state.folder else None,
@@ -64,7 +74,9 @@ def _word(found: op.Details) -> Wording:
     lines += [f"  {fact.capitalize() + ':':<13}{fields[fact]}" for fact in _FACTS if fact in fields]
     sections = {"Problems": [problem.message for problem in state.errors] if state else []}
     if found.plugin:
+        lines.append(f"  {'Tokens:':<13}about {fields['tokens']:,} in every conversation")
         sections |= _sections(found.id, manifest, parts)
+        sections["Risks"] = [f"! {comparisons.risk_text(risk)}" for risk in risks]
     if found.versions is not None:
         known = found.versions.items()
         fields["versions"] = [present(version=v, commit=revision.commit) for v, revision in known]
@@ -85,6 +97,8 @@ def _sections(plugin: PluginId, manifest: Manifest, parts: list[Component]) -> d
             passive.setdefault(part.kind, []).append(part.name)
         else:
             code.append(f"! {part.kind} {part.name}: {part.command}")
+            code += [f"    only if {part.condition}"] if part.condition else []
+            code += (f"    runs {path}" for path in part.files if path != part.command)
     return {
         "Options": [f"{key} ({o.type}): {o.description}" for key, o in manifest.options.items()],
         "Dependencies": [

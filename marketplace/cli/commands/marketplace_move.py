@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import changing, comparisons, options
 from marketplace.cli.completion import MARKETPLACES
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import (
@@ -15,6 +15,8 @@ from marketplace.cli.reporting import (
 from marketplace.model.jsontext import present
 from marketplace.ops import marketplace_rename, marketplace_set_source
 from marketplace.resolve.admission import typed_source
+from marketplace.resolve.session import Session
+from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -57,6 +59,7 @@ def rename(call: Call, name: str, new: str, policies: tuple[Path, ...]) -> int:
 @options.projects()
 @click.option("--rename", "follows_name", is_flag=True, help="Also take the new catalog's name.")
 @options.sparse
+@options.no_new_code()
 @options.shared(changes=True, fetches=True, subject=options.marketplace_name)
 def set_source(
     call: Call, name: str, source: str, sparse: tuple[str, ...], follows_name: bool
@@ -74,7 +77,9 @@ def set_source(
         lines += (f"  declared in {path}" for path in moved.declared_in)
         if moved.renamed:
             lines.append(renamed_line(*moved.renamed))
+        lines += comparisons.reload_lines(moved.left_behind)
         fields = present(
+            plugins=list(map(comparisons.to_json, moved.left_behind)),
             marketplace=moved.marketplace.name,
             oldSource=moved.old_source.to_json() if moved.old_source else None,
             source=now.to_json(),
@@ -82,8 +87,11 @@ def set_source(
         )
         return Wording(lines, fields, "Replace it?" if moved.loses_catalog else None)
 
-    typed = typed_source(source, sparse)
-    planner = partial(
-        marketplace_set_source.set_source, name=name, typed=typed, follows_name=follows_name
-    )
+    def planner(draft: Draft, session: Session) -> marketplace_set_source.Moved:
+        moved = marketplace_set_source.set_source(
+            draft, session, name, typed_source(source, sparse), follows_name=follows_name
+        )
+        comparisons.heed_no_new_code(call, moved.left_behind)
+        return moved
+
     return changing.run(call, planner, word)

@@ -4,7 +4,7 @@ from functools import partial
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import changing, comparisons, options
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import (
     Wording,
@@ -13,6 +13,8 @@ from marketplace.cli.reporting import (
 from marketplace.edit.renaming import Renamed
 from marketplace.model.jsontext import JsonObject
 from marketplace.ops import migrate as op
+from marketplace.resolve.session import Session
+from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -21,6 +23,7 @@ from marketplace.ops import migrate as op
 )
 @options.projects()
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 if there is work.")
+@options.no_new_code()
 @options.shared(changes=True, fetches=True)
 def migrate(call: Call, renames: tuple[str, ...]) -> int:
     """Follow renames and fix refused names, losing nothing.
@@ -30,7 +33,13 @@ def migrate(call: Call, renames: tuple[str, ...]) -> int:
       mkt migrate --dry-run
       mkt migrate --rename claude-plugins-acme=acme --yes
     """
-    planner = partial(op.migrate, chosen=options.pairs(renames, "OLD=NEW"))
+    chosen = options.pairs(renames, "OLD=NEW")
+
+    def planner(draft: Draft, session: Session) -> op.Result:
+        result = op.migrate(draft, session, chosen)
+        comparisons.heed_no_new_code(call, result.left_behind)
+        return result
+
     if call.check:
         return changing.check(call, planner, _word, "migration_needed")
     return changing.run(call, planner, _word, needs_yes=True)
@@ -46,8 +55,15 @@ def _word(result: op.Result, is_done: bool) -> Wording:
         "Nothing to migrate." if result.is_fresh else "Nothing to migrate in what could be checked."
     )
     failure = result.stuck[0].code if result.stuck else None
+    lines += comparisons.reload_lines(result.left_behind)
+    fields = {"migrations": rows, "plugins": list(map(comparisons.to_json, result.left_behind))}
     return Wording(
-        lines or [idle], {"migrations": rows}, "Apply this migration?", failure, result.is_fresh
+        lines or [idle],
+        fields,
+        "Apply this migration?",
+        failure,
+        result.is_fresh,
+        compared=result.left_behind,
     )
 
 

@@ -11,6 +11,8 @@ from marketplace.cli.reporting import Wording
 from marketplace.model.ids import RECORD_SCOPES
 from marketplace.ops import pin as op
 from marketplace.resolve.comparison import Comparison
+from marketplace.resolve.session import Session
+from marketplace.transaction.draft import Draft
 
 _SCOPE = options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [default: the nearest]")
 
@@ -19,6 +21,7 @@ _SCOPE = options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [defau
 @click.argument("plugin", shell_complete=INSTALLED)
 @options.at("Move it to this first")
 @_SCOPE
+@options.no_new_code()
 @options.shared(changes=True, fetches=True, seeks_lock=True)
 def pin(call: Call, plugin: str, at: str | None, scope: str | None) -> int:
     """Hold a plugin, so that no update moves it.
@@ -30,7 +33,13 @@ def pin(call: Call, plugin: str, at: str | None, scope: str | None) -> int:
     """
     if at == "":
         raise options.usage("--at needs a version, a range, a tag or a commit.")
-    return changing.run(call, partial(op.pin, text=plugin, scope=scope, at=at), _word_pin)
+
+    def planner(draft: Draft, session: Session) -> list[Comparison]:
+        compared = op.pin(draft, session, plugin, scope, at)
+        comparisons.heed_no_new_code(call, compared)
+        return compared
+
+    return changing.run(call, planner, _word_pin)
 
 
 @click.command()
@@ -45,10 +54,12 @@ def unpin(call: Call, plugin: str, scope: str | None) -> int:
 def _word_pin(compared: list[Comparison], is_done: bool) -> Wording:
     slot, package = compared[0].slot, compared[0].package
     moved = (each for each in compared if each.status != "unchanged")
-    lines = [line for each in moved for line in comparisons.lines(each)]
-    lines.append(f"{package.id} is held at {package.version} (scope: {slot.scope}).")
+    lines = [line for each in moved for line in comparisons.lines(each, is_done=is_done)]
+    verb = "is" if is_done else "would be"
+    lines.append(f"{package.id} {verb} held at {package.version} (scope: {slot.scope}).")
     fields = comparisons.to_json(compared[0]) | {"version": package.version}
-    return Wording(lines, fields, comparisons.question(compared), tells_settings=True)
+    question = comparisons.question(compared)
+    return Wording(lines, fields, question, tells_settings=True, compared=compared)
 
 
 def _word_unpin(result: op.Unpinned, is_done: bool) -> Wording:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import changing, comparisons, options
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording
@@ -17,9 +17,18 @@ from marketplace.model.text import plural
 from marketplace.ops import lock as lock_op
 from marketplace.ops import seed as seed_op
 from marketplace.ops import sync as sync_op
+from marketplace.resolve.session import Session
+from marketplace.transaction.draft import Draft
 from marketplace.state.places import Places
 from marketplace.state.seeds import is_seed
 
+_PLANNED = {
+    "fetched": "would fetch",
+    "moved": "would move",
+    "installed": "would install",
+    "updated": "would update",
+    "removed": "would remove",
+}
 _BASELINE = click.option(
     "--from", "baseline", type=options.FILE, help="A settings-shaped file, for user scope."
 )
@@ -35,6 +44,7 @@ _LOCKABLE = options.scope(
 @click.option("--prune", is_flag=True, help="Uninstall what the scope no longer names.")
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 on any difference.")
 @click.option("--seed", type=options.FOLDER, help="Install from a folder that `mkt seed` built.")
+@options.no_new_code()
 @options.shared(changes=True, fetches=True, seeks_lock=True)
 def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     """Install all that the settings declare.
@@ -48,7 +58,12 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     _require_one_scope(call, scope)
     if call.offline and not call.seed:
         call = call._replace(seed=next(filter(is_seed, Places.from_environment().seeds), None))
-    planner = partial(sync_op.sync, scope=scope, locked=locked, prunes=prune)
+
+    def planner(draft: Draft, session: Session) -> sync_op.Result:
+        result = sync_op.sync(draft, session, scope, locked=locked, prunes=prune)
+        comparisons.heed_no_new_code(call, result.compared)
+        return result
+
     if call.check:
         return changing.check(call, planner, _word_sync, "out_of_sync")
     return changing.run(call, planner, _word_sync)
@@ -64,6 +79,7 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     "--theirs", metavar="PLUGIN", multiple=True, help="In a merge, take their pin of this."
 )
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 if the lock is out of step.")
+@options.no_new_code("With --upgrade, refuse")
 @options.shared(changes=True, fetches=True, seeks_lock=True)
 def lock(
     call: Call,
@@ -81,8 +97,8 @@ def lock(
       mkt lock --upgrade lint@tools
     """
     _require_one_scope(call, scope)
-    if names and not upgrade:
-        raise options.usage("NAMES go with --upgrade.")
+    if (names or call.no_new_code) and not upgrade:
+        raise options.usage("NAMES and --no-new-code go with --upgrade.")
     if both := set(ours) & set(theirs):
         raise options.usage(f"{min(both)} cannot be both --ours and --theirs.")
     sides: dict[str, Side] = dict.fromkeys(ours, "ours")
@@ -90,7 +106,12 @@ def lock(
     arguments = lock_op.Arguments(
         scope or "project", names if upgrade else None, sides, not call.check
     )
-    planner = partial(lock_op.lock, arguments=arguments)
+
+    def planner(draft: Draft, session: Session) -> lock_op.Locked:
+        result = lock_op.lock(draft, session, arguments)
+        comparisons.heed_no_new_code(call, result.compared)
+        return result
+
     if call.check:
         return changing.check(call, planner, _word_lock, "lock_outdated")
     return changing.run(call, planner, _word_lock)
@@ -127,39 +148,45 @@ def _counts(lock: Lock) -> str:
 def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
     lines, rows = [], []
     for marketplace, was_there in result.marketplaces:
-        line = f"{'moved' if was_there else 'fetched'} marketplace {marketplace.name}"
+        verb = "moved" if was_there else "fetched"
+        line = f"{verb if is_done else _PLANNED[verb]} marketplace {marketplace.name}"
         lines.append(f"{line} at {marketplace.commit[:12]}" if marketplace.commit else line)
-    for record, status in result.plugins:
+    for record, status, comparison in result.plugins:
         plugin, scope, version = str(record.plugin), record.slot.scope, record.version
         row = present(pluginId=plugin, scope=scope, version=version, commit=record.commit)
-        rows.append(row | {"status": status, "changed": status != "unchanged"})
-        if status != "unchanged":
-            lines.append(f"{status} {plugin} {version} ({scope})")
-    changed = sum(status != "unchanged" for _, status in result.plugins)
-    lines.append(f"{plural(changed, 'plugin')} changed, {len(rows) - changed} unchanged.")
+        row |= {"status": status, "changed": status != "unchanged"}
+        rows.append(row | (comparisons.to_json(comparison) if comparison else {}))
+        if comparison and comparison.before:
+            lines += comparisons.lines(comparison, is_done=is_done)
+        elif status != "unchanged":
+            verb = status if is_done else _PLANNED[status]
+            lines.append(f"{verb} {plugin} {version} ({scope})")
+            lines += comparisons.code_lines(comparison) if comparison else []
+    changed = sum(row["changed"] for row in rows)
+    verb = "changed" if is_done else "would change"
+    lines.append(f"{plural(changed, 'plugin')} {verb}, {len(rows) - changed} unchanged.")
     return Wording(lines, {"results": rows}, is_fresh=result.is_fresh)
 
 
 def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
-    path, old, new, held, was_merged = result
+    path, old, new, held, was_merged, compared = result
     if not old.plugins and not new.plugins and not new.marketplaces:
         return Wording(["There are no plugins to pin."], {"lock": str(path), "results": []})
-    rows = [
-        present(
-            pluginId=str(plugin),
-            version=pin.version,
-            commit=pin.commit,
-            hash=pin.hash,
-            held=pin.held,
-        )
-        | {"changed": old.plugins.get(plugin) != pin}
-        for plugin, pin in sorted(new.plugins.items(), key=lambda item: str(item[0]))
-    ]
-    lines = [f"pinned {row['pluginId']} {row['version']}" for row in rows if row["changed"]]
-    lines += (f"unpinned {plugin}" for plugin in sorted(old.plugins.keys() - new.plugins.keys()))
-    summary = f"{path} pins {_counts(new)}."
-    lines.append(f"{summary} `mkt sync` installs them." if lines else summary)
+    by_plugin, rows, lines = {each.package.id: each for each in compared}, [], []
+    for plugin, pin in sorted(new.plugins.items(), key=lambda item: str(item[0])):
+        row = present(version=pin.version, commit=pin.commit, hash=pin.hash, held=pin.held)
+        row = {"pluginId": str(plugin), **row, "changed": old.plugins.get(plugin) != pin}
+        if comparison := by_plugin.get(plugin):
+            row |= comparisons.to_json(comparison)
+            lines += comparisons.lines(comparison, is_done=is_done)
+        elif row["changed"]:
+            lines.append(f"{'pinned' if is_done else 'would pin'} {plugin} {pin.version}")
+        rows.append(row)
+    gone = sorted(old.plugins.keys() - new.plugins.keys())
+    lines += (f"{'unpinned' if is_done else 'would unpin'} {plugin}" for plugin in gone)
+    summary = f"{path} {'would pin' if lines and not is_done else 'pins'} {_counts(new)}."
+    lines.append(f"{summary} `mkt sync` installs them." if lines and is_done else summary)
     lines[:0] = (f"{plugin} is held. `mkt unpin {plugin}` lets it move." for plugin in held)
     if was_merged:
-        lines.insert(0, f"merged both sides of {path}")
+        lines.insert(0, f"{'merged' if is_done else 'would merge'} both sides of {path}")
     return Wording(lines, {"lock": str(path), "results": rows}, tells_settings=True)
