@@ -12,6 +12,7 @@ from marketplace.audit.lines import lines_of
 from marketplace.audit.masking import inert
 from marketplace.audit.settings_files import check_row
 from marketplace.content.catalog import Catalog, Entry
+from marketplace.content.risks import entry_risks
 from marketplace.model.sources import Git, Local, storable
 from marketplace.origins.base import Origin
 from marketplace.state.document import Document
@@ -54,11 +55,12 @@ def _inspect(row: PluginUse, entry: Entry, root: Path, findings: Findings) -> No
         )
     for breach in breaches:
         findings.add(breach, row.file, row.line)
-    contents.report_hidden_text(row.id, entry.description or "", row.file, row.line, findings)
     real = Path(os.path.realpath(root / entry.folder)) if entry.folder else None
     if entry.folder and real and real.is_dir() and real.is_relative_to(os.path.realpath(root)):
         contents.inspect_folder(row, root / entry.folder, entry, findings)
     else:
+        for risk in entry_risks(entry):
+            findings.add_risk(risk, row.id, row.file, row.line)
         contents.inspect(row, None, (), findings)
 
 

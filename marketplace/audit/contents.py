@@ -1,7 +1,5 @@
-"""What is inside a plugin: the code that it runs, hidden text, and changed files."""
+"""What is inside a plugin: the code that it runs, its risks, and changed files."""
 
-import os
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from shlex import quote
@@ -12,6 +10,7 @@ from marketplace.audit.masking import inert, masked_command
 from marketplace.content.catalog import NO_ENTRY, Entry
 from marketplace.content.inventory import Component, components
 from marketplace.content.plugin import Plugin
+from marketplace.content.risks import risks_among
 from marketplace.diagnose.contents import read_contents
 from marketplace.diagnose.loading import skills_folder_plugins
 from marketplace.diagnose.plugins import PluginState
@@ -24,17 +23,6 @@ from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
 from marketplace.state.receipts import Receipt, fingerprint_folder
-from marketplace.system import files, trees
-
-_INSTRUCTIONS = ("skill", "command", "agent", "output-style")
-# Joiners, direction marks and variation selectors have honest uses beside emoji and other
-# scripts, so they count only after ASCII and before it, or in a run. Tags spell regional flags.
-_DUAL_USE = "[\u00ad\u200c-\u200f\ufe00-\ufe0f\U000e0100-\U000e01ef]"
-_FLAG = "\U0001f3f4[\U000e0061-\U000e007a]{4,6}\U000e007f"
-_HIDDEN = re.compile(
-    "[\u180e\u200b\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff\U000e0000-\U000e007f]"
-    f"|(?<=[ -~]){_DUAL_USE}(?=[ -~])|{_DUAL_USE}{{3}}"
-)
 
 
 def describe_entry(row: PluginUse, entry: Entry) -> None:
@@ -80,26 +68,9 @@ def _read_files(row: PluginUse, plugin: Plugin, findings: Findings) -> None:
     row.code += tuple(_code(part) for part in parts if part.command is not None)
     row.version = row.version or inert(plugin.manifest.version or "") or None
     row.description = inert(plugin.manifest.description or "") or None
-    for path in _instruction_files(plugin, parts):
-        report_hidden_text(row.id, files.read_text(path) or "", path, None, findings)
-    if plugin.own and plugin.own.description:
-        report_hidden_text(row.id, plugin.own.description, plugin.folder / MANIFEST, 1, findings)
-
-
-def report_hidden_text(
-    plugin: str, text: str, file: object, line: int | None, findings: Findings
-) -> None:
-    """Without `line`, the text is the whole file."""
-    if text.isascii():
-        return
-    text = re.sub(_FLAG, "", text.removeprefix("\ufeff"))
-    if first := _HIDDEN.search(text):
-        message = (
-            f"It holds text that a reviewer cannot see, starting with U+{ord(first[0][0]):04X}."
-        )
-        fix = f"Have its publisher remove it, or run `mkt disable {quote(plugin)}`."
-        line = line or text.count("\n", 0, first.start()) + 1
-        findings.add(Breach.of("hidden-text", plugin, message, fix), file, line)
+    for risk in risks_among(plugin, parts):
+        place = (plugin.folder / risk.path, risk.line) if risk.path else (row.file, row.line)
+        findings.add_risk(risk, row.id, *place)
 
 
 def verify(
@@ -140,13 +111,3 @@ def with_skills(plugins: list[PluginUse], project: Path, findings: Findings) -> 
 def _code(part: Component) -> Code:
     command = MASK if part.name.endswith(" (headers)") else masked_command(part.command or "")
     return Code(part.kind, inert(part.name), command)
-
-
-def _instruction_files(plugin: Plugin, parts: list[Component]) -> list[Path]:
-    """With the pages beside a skill, which it has Claude read."""
-    paths = [path for part in parts if part.kind in _INSTRUCTIONS for path in part.files]
-    for folder in [os.path.dirname(path) for path in paths if path.endswith("/SKILL.md")]:
-        pages = trees.find(plugin.folder / folder, ".md")
-        paths += [os.path.relpath(page, plugin.folder) for page in pages]
-    targets = map(plugin.inside, dict.fromkeys(paths))
-    return [target for target in targets if target and target.is_file()]

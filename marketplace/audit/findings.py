@@ -1,21 +1,14 @@
 """The rules, and what is found against them."""
 
-from typing import Literal, NamedTuple
+from shlex import quote
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from marketplace.audit.masking import inert
 from marketplace.diagnose.problems import Problem
 from marketplace.model.errors import MktError, from_os_error
-
-Severity = Literal["error", "warning", "note"]
-SEVERITIES: tuple[Severity, ...] = ("error", "warning", "note")
-
-
-class Rule(NamedTuple):
-    severity: Severity
-    summary: str
-
+from marketplace.model.risks import RISKS, Risk, Rule, Severity
 
 RULES = {
     "marketplace-blocked": Rule("error", "Policy refuses a marketplace's source."),
@@ -30,10 +23,10 @@ RULES = {
     "required-missing": Rule("warning", "A plugin that policy requires is not installed."),
     "insecure-transport": Rule("warning", "A source is fetched without encryption."),
     "plugin-failing": Rule("warning", "An enabled plugin does not load, or only in part."),
-    "hidden-text": Rule("warning", "A plugin's instructions hold invisible characters."),
     "policy-gap": Rule("warning", "Policy does not do what it seems to."),
     "unpinned": Rule("note", "Whoever controls a source decides what is installed next."),
     "runs-code": Rule("note", "A plugin or marketplace runs code."),
+    **RISKS,
 }
 _IGNORED_SETTINGS = ("settings-invalid", "declaration-invalid")
 # These have rules of their own, which also judge places where nothing is installed.
@@ -79,6 +72,11 @@ class Findings:
         rule, subject, message, fix = breach
         where = (host or self.host, inert(str(file)), line)
         self.found[Finding(rule, RULES[rule].severity, *where, subject, message, fix)] = None
+
+    def add_risk(self, risk: Risk, plugin: str, file: object, line: int | None) -> None:
+        fix = f"Read it there, then tell its publisher or run `mkt disable {quote(plugin)}`."
+        rule, *words = Breach.of(risk.rule, plugin, risk.message, fix)
+        self.found[Finding(rule, risk.severity, self.host, inert(str(file)), line, *words)] = None
 
     def add_problem(self, problem: Problem, line: int | None = None) -> None:
         code, subject, file, cause, remedy, *_ = problem

@@ -4,9 +4,10 @@ from collections import Counter
 from functools import cached_property
 from typing import Literal
 
-from marketplace.audit.findings import SEVERITIES, Finding, Severity
+from marketplace.audit.findings import Finding
 from marketplace.audit.inventory import Impact, Site
 from marketplace.model import clock
+from marketplace.model.risks import SEVERITIES, Severity
 
 
 class Report:

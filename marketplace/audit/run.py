@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from marketplace.audit import snapshots
-from marketplace.audit.findings import RULES, SEVERITIES, UNREADABLE, Finding, Findings, Severity
+from marketplace.audit.findings import RULES, UNREADABLE, Finding, Findings
 from marketplace.audit.inventory import Site
 from marketplace.audit.judge import JUDGED_RULES, Judge, changes
 from marketplace.audit.masking import inert
@@ -14,6 +14,7 @@ from marketplace.audit.names import compare_names
 from marketplace.audit.report import Report
 from marketplace.audit.scan import Scan
 from marketplace.model.jsontext import JsonObject
+from marketplace.model.risks import SEVERITIES, Severity
 from marketplace.state import managed
 from marketplace.state.places import Places
 

@@ -24,6 +24,8 @@ _COMMON_FORMS: tuple[tuple[str, Any], ...] = (
     (rf"\n( +)[\w-]+: (?:{_SCALAR}|[\d.]+)\n(?:\1[\w-]+: (?:{_SCALAR}|[\d.]+)\n)*\n*", {}),
 )
 _LOOSE_VALUE = r"""(?m)^([A-Za-z_-]+): +(?!".*"$|'.*'$)(?=.*(?:[{}[\]*&#!|>%@`]|: ))(.+)$"""
+_ESCAPED_LETTER = r"\\[xuU\n]"
+_TOOLS = r"(?m)^allowed-tools:(.*+(?:\n(?:[ \t#-].*+)?(?=\n))*+)"
 _TYPED: JsonObject = {"null": None, "bool": True, "int": 0, "float": 0.0}
 _MAX_VALUES = 100_000  # aliases can make a short text stand for any number of values
 
@@ -38,9 +40,23 @@ def outline(text: str) -> JsonObject | None:
 def field(text: str, name: str) -> Any:
     """One field's value. Raises MktError if it may be there, but cannot be read."""
     source = _source(text) or ""
-    if name not in source and not re.search(r'"[^"\n]*\\.*"\s*:', source):  # an escaped key
+    if name not in source and not re.search(_ESCAPED_LETTER, source):
         return None
     return _parsed_fields(source).get(name)
+
+
+def allowed_tools(text: str) -> str:
+    """The field as one text. Where the YAML is broken, what it seems to say."""
+    source = _source(text) or ""
+    written = re.sub(r"(?<!\S)#.*", "", " ".join(re.findall(_TOOLS, source)))
+    is_plain = written and not re.search(r"\\|(?:^|[\[,-])\s*+\*\w", written)  # no escape or alias
+    if is_plain:
+        return written
+    try:
+        value = field(text, "allowed-tools")
+    except MktError:
+        return written
+    return " ".join([written, *(tool for tool in as_list(value) if isinstance(tool, str))])
 
 
 def _source(text: str) -> str | None:

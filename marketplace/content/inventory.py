@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,10 +12,13 @@ from marketplace.content import front_matter
 from marketplace.content.plugin import Plugin
 from marketplace.model import manifest
 from marketplace.model.errors import MktError
+from marketplace.model.grants import SCRIPT_SUFFIXES, Grant, shell_grants
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
 from marketplace.model.manifest import Kind
 from marketplace.system import files, trees
 
+GRANT = "bash-grant"
+_FOREIGN = (".git", "node_modules")
 _INLINE_SHELL = r"(?m)(?:^|\s)!`([^`\n]+)`|^```!\s*\n([^`]+)"
 _OWN_FILE = r"CLAUDE_PLUGIN_ROOT\}?[\\\"']*/([^\s\"'\\;|&)]+)"
 
@@ -25,11 +29,20 @@ class Component(NamedTuple):
     command: str | None = None  # what it runs or contacts; None for instructions and data
     files: tuple[str, ...] = ()  # the plugin's own files that it consists of or runs
     definition: str = ""  # all of its configuration, so that any change to it shows
+    condition: str | None = None  # a hook's `if`, or else its matcher
 
 
 def components(plugin: Plugin) -> list[Component]:
     parts = _skills, _commands, _passive, _hooks, _servers, _programs
     return list(dict.fromkeys(component for part in parts for component in part(plugin)))
+
+
+def own_files(plugin: Plugin, folder: str) -> list[str]:
+    """The regular files below one of the plugin's folders, by their paths in the plugin."""
+    root = os.path.join(plugin.folder, "")
+    entries = trees.walk(root + folder, _FOREIGN)
+    found = (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
+    return sorted(path.removeprefix(root).replace(os.sep, "/") for path in found)
 
 
 def _skills(plugin: Plugin) -> Iterator[Component]:
@@ -55,6 +68,8 @@ def _commands(plugin: Plugin) -> Iterator[Component]:
             yield Component("command", part.name)
         if part.name:
             yield from _inline_shell(part.name, as_text(part.written.get("content")) or "")
+            tools = " ".join(map(str, as_list(part.written.get("allowedTools"))))
+            yield from _granted(plugin, part.name, "", tools, str(part.written.get("content")))
     for name, path in named:
         yield Component("command", name, files=(path,))
         yield from _embedded_code(plugin, name, path)
@@ -94,10 +109,37 @@ def _embedded_code(plugin: Plugin, name: str, path: str) -> Iterator[Component]:
     target = plugin.inside(path)
     text = (files.read_text(target) if target and target.is_file() else None) or ""
     yield from _inline_shell(name, text)
+    yield from _granted(plugin, name, path, front_matter.allowed_tools(text), text)
     try:
         yield from _hook_table(front_matter.field(text, "hooks"), f"{name}: ")
     except MktError:
         yield Component("hook", name, "(unreadable front matter)", (path,))
+
+
+def _granted(plugin: Plugin, name: str, path: str, tools: str, text: str) -> Iterator[Component]:
+    """A grant is code if it allows any command, or a script that comes with the plugin."""
+    grants = [g for g in shell_grants(tools) if g.is_unrestricted or g.suffixes or g.paths]
+    if not grants:
+        return
+    named = [os.path.normpath(p.rstrip("`*,.:")) for p in re.findall(_OWN_FILE, f"{tools} {text}")]
+    beside = own_files(plugin, os.path.dirname(path)) if Path(path).name == "SKILL.md" else []
+    scripts = [p for p in dict.fromkeys([*beside, *named]) if _is_script(plugin, p)]
+    reach = {grant: [script for script in scripts if _covers(grant, script)] for grant in grants}
+    if code := [str(grant) for grant in grants if grant.is_unrestricted or reach[grant]]:
+        covered = sorted({script for found in reach.values() for script in found})
+        yield Component(GRANT, name, ", ".join(code), tuple(covered))
+
+
+def _is_script(plugin: Plugin, path: str) -> bool:
+    name = os.path.basename(path)
+    could_be = name.endswith(SCRIPT_SUFFIXES) or ("." not in name and not name.isupper())
+    return could_be and bool((target := plugin.inside(path)) and target.is_file())
+
+
+def _covers(grant: Grant, script: str) -> bool:
+    endings = (re.sub(r"^(?:\$\{?\w+\}?|\.)/", "", path) for path in grant.paths)
+    is_named = any(fnmatchcase(f"/{script}", f"*/{ending}") for ending in endings)
+    return grant.is_unrestricted or script.endswith(grant.suffixes) or is_named
 
 
 def _inline_shell(name: str, text: str) -> Iterator[Component]:
@@ -119,7 +161,9 @@ def _hook_table(table: Any, prefix: str) -> Iterator[Component]:
             matcher = f" ({group['matcher']})" if as_text(group.get("matcher")) else ""
             for hook in map(as_object, as_list(group.get("hooks"))):
                 command = _command_line(hook) or f"({hook.get('type')} hook)"
-                yield _code("hook", f"{prefix}{event}{matcher}", command, hook)
+                condition = as_text(hook.get("if")) or as_text(group.get("matcher")) or None
+                component = _code("hook", f"{prefix}{event}{matcher}", command, hook)
+                yield component._replace(condition=condition)
 
 
 def _servers(plugin: Plugin) -> Iterator[Component]:
@@ -161,7 +205,7 @@ def _command_line(definition: JsonObject) -> str:
 
 
 def _code(kind: str, name: str, command: str, definition: JsonObject | None = None) -> Component:
-    own_files = tuple(os.path.normpath(path) for path in re.findall(_OWN_FILE, command))
+    named = tuple(os.path.normpath(path) for path in re.findall(_OWN_FILE, command))
     # Claude Code spells out these defaults in its records.
     told = {key: value for key, value in (definition or {}).items() if value not in ([], "stdio")}
-    return Component(kind, name, command, own_files, canonical(told))
+    return Component(kind, name, command, named, canonical(told))

@@ -12,14 +12,17 @@ from pathlib import Path
 _LONG_PATH = 700  # one more name still fits in the shortest limit, which is 1,024 bytes
 
 
-def walk(folder: Path | str) -> Iterator[os.DirEntry[str]]:
-    """All that can be listed below `folder`, parents first. Links are not followed."""
+def walk(folder: Path | str, skipped: tuple[str, ...] = ()) -> Iterator[os.DirEntry[str]]:
+    """All that can be listed below `folder`, parents first. Links are not followed.
+
+    Folders with a name in `skipped` are not entered.
+    """
     pending = [folder]
     while pending:
         with suppress(OSError):
             for entry in _entries(pending.pop()):
                 yield entry
-                if entry.is_dir(follow_symlinks=False):
+                if entry.is_dir(follow_symlinks=False) and entry.name not in skipped:
                     pending.append(entry.path)
 
 

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
-from marketplace.audit.findings import SEVERITIES, Finding
+from marketplace.audit.findings import Finding
 from marketplace.audit.inventory import Impact
 from marketplace.audit.masking import inert
 from marketplace.audit.report import Report
+from marketplace.model.risks import SEVERITIES
 from marketplace.model.text import abridged, plural
 
 _SHOWN = {"error": 4, "warning": 3, "note": 2}
