@@ -8,14 +8,13 @@ from marketplace.authoring.validate.catalog import listed_entries
 from marketplace.authoring.validate.run import validate
 from marketplace.content.catalog import NO_ENTRY, Entry
 from marketplace.content.plugin import Plugin
+from marketplace.fetch.checkout import OwnCheckout
 from marketplace.model import ranges
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_object
 from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import CATALOG_PATH
-from marketplace.system import files, process
-
-_TIMEOUT = 120
+from marketplace.system import files
 
 
 class Release(NamedTuple):
@@ -29,31 +28,11 @@ class Release(NamedTuple):
     warnings: list[str]
 
 
-class _Repository:
-    def __init__(self, folder: Path) -> None:
-        if not (program := process.which("git")):
-            raise MktError("git_missing", "`mkt tag` needs the git program on PATH.")
-        self._program, self._folder = program, folder
-
-    def run(self, *words: str) -> process.Finished:
-        env = os.environ | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
-        return process.run([self._program, *words], cwd=self._folder, timeout=_TIMEOUT, env=env)
-
-    def output(self, *words: str) -> str:
-        if not (done := self.run(*words)).ok:
-            raise MktError("git_failed", f"`git {words[0]}` failed: {done.errors.strip()}")
-        return done.output.rstrip("\n")
-
-    def resolve(self, ref: str) -> str:
-        """Empty if there is no such ref."""
-        return self.run("rev-parse", "--quiet", "--verify", ref).output.strip()
-
-
 def prepare(path: Path, message: str | None, *, force: bool) -> Release:
     """`path` is a plugin's folder, or its plugin.json."""
     folder = path.parents[1] if path.match(MANIFEST) else path
     warnings = _validation_warnings(folder)
-    git = _Repository(folder)
+    git = OwnCheckout(folder)
     top = Path(git.output("rev-parse", "--show-toplevel"))
     if not (commit := git.resolve("HEAD")):
         raise MktError("no_commit", f"The repository at {top} has no commit to tag.")
@@ -76,7 +55,7 @@ def prepare(path: Path, message: str | None, *, force: bool) -> Release:
 
 def create(release: Release, push_to: str | None, *, force: bool) -> None:
     """A failed push takes the tag back, so that the same command can be run again."""
-    git, ref = _Repository(release.folder), f"refs/tags/{release.tag}"
+    git, ref = OwnCheckout(release.folder), f"refs/tags/{release.tag}"
     previous, forced = git.resolve(ref), ["--force"] if force else []
     git.output(
         "tag", "--annotate", *forced, f"--message={release.message}", "--", release.tag, "HEAD"
@@ -126,7 +105,7 @@ def _version(plugin: Plugin, catalog: Path | None) -> str:
     return version
 
 
-def _require_committed(git: _Repository, *paths: Path) -> None:
+def _require_committed(git: OwnCheckout, *paths: Path) -> None:
     pathspecs = (f":(literal){path}" for path in paths)
     if changes := git.output("status", "--porcelain", "--untracked-files=normal", "--", *pathspecs):
         advice = "The tag would miss these changes. Commit them, or pass --force."

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from difflib import unified_diff
 from enum import IntEnum
+from itertools import islice
 from typing import Literal, NamedTuple
 
 from marketplace.content.inventory import components
@@ -60,7 +62,9 @@ def patches(old: Side, new: Side) -> list[FilePatch]:
         "removed": difference.missing,
     }
     found = [
-        _patch(path, how, groups.of(path), old, new) for how, paths in ways.items() for path in paths
+        _patch(path, how, groups.of(path), old, new)
+        for how, paths in ways.items()
+        for path in paths
     ]
     if hunks := list(_hunks(_declared(old), _declared(new))):
         found.append(FilePatch(ENTRY, "changed", groups.of(ENTRY), hunks, None))
@@ -97,7 +101,8 @@ def _patch(path: str, how: How, group: Group, old: Side, new: Side) -> FilePatch
     if isinstance(after, _Unshown):
         return FilePatch(path, how, group, [], after.why)
     if isinstance(before, _Unshown):
-        before, note = [], before.why if how == "removed" else f"before: {before.why}"
+        note = before.why if how == "removed" else f"before: {before.why}"
+        before = []
     return FilePatch(path, how, group, list(_hunks(before, after)), note)
 
 
@@ -132,7 +137,4 @@ def _declared(side: Side) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    from difflib import unified_diff
-    from itertools import islice
-
     return islice(unified_diff(old, new, lineterm=""), 2, None)

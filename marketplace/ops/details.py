@@ -14,11 +14,11 @@ from marketplace.origins.base import Origin
 from marketplace.resolve import staging, versions
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.offers import find_offer
-from marketplace.resolve.selection import pick, pick_offered
 from marketplace.resolve.package import Package
-from marketplace.state.receipts import installed_hash
+from marketplace.resolve.selection import pick, pick_offered
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
+from marketplace.state.receipts import installed_hash
 
 
 class Arguments(NamedTuple):

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from marketplace.diagnose.marketplaces import offered
-from marketplace.fetch.checkout import text_at
+from marketplace.fetch.checkout import OwnCheckout
 from marketplace.model.content import Revision
 from marketplace.model.errors import MktError, raise_all
-from marketplace.model.ids import PluginId, Slot
+from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock, PluginPin
 from marketplace.resolve import versions
-from marketplace.resolve.comparison import Comparison, compare_packages, compare_with
+from marketplace.resolve.comparison import compare_packages, compare_with
 from marketplace.resolve.freshness import OFFLINE_NOTE
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
@@ -21,7 +21,6 @@ from marketplace.resolve.selection import pick, pick_offered
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
-
 
 
 class Result(NamedTuple):
@@ -61,10 +60,11 @@ def diff_lock(installation: Installation, session: Session, base: str) -> Result
     """What this machine has installed or registered plays no part."""
     settings = installation.settings("project")
     settings.require_readable()
-    earlier = session.workspace.new_folder()
+    git, earlier = OwnCheckout(installation.project), session.workspace.new_folder()
+    commit = git.commit_of(base)
     for path in (settings.path, settings.lock_path):
         relative = path.relative_to(installation.project)
-        if (text := text_at(installation.project, base, relative.as_posix())) is not None:
+        if (text := git.text_at(commit, relative.as_posix())) is not None:
             (earlier / relative).parent.mkdir(exist_ok=True)
             (earlier / relative).write_text(text, "utf-8", "surrogateescape")
     empty = session.workspace.new_folder()

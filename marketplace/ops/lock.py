@@ -12,12 +12,11 @@ from marketplace.model.ids import PluginId, Slot
 from marketplace.model.lock_merge import Side, parse_merge
 from marketplace.model.lockfile import Lock, MarketplacePin, PluginPin, has_conflict_markers
 from marketplace.model.sources import Git, Url
-from marketplace.resolve.comparison import Comparison, compare_packages, compare_with
-from marketplace.resolve.pinned import compare_with_lock
-from marketplace.state.records import Record
+from marketplace.resolve.comparison import Comparison
 from marketplace.resolve.copies import best_of, stopped
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
+from marketplace.resolve.pinned import compare_with_lock
 from marketplace.resolve.pins import pin_of
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.requirements import requirements_of, with_advice

@@ -13,8 +13,8 @@ from marketplace.model.ids import PluginId
 from marketplace.model.sources import Inline, Local, Source, matches
 from marketplace.resolve.admission import admit_name, admit_source
 from marketplace.resolve.comparison import Comparison
-from marketplace.resolve.freshness import changes_on_reload
 from marketplace.resolve.fetching import fetch_typed, use_typed_login
+from marketplace.resolve.freshness import changes_on_reload
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.pinned import as_locked
 from marketplace.resolve.session import Session

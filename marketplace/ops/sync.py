@@ -51,7 +51,9 @@ def sync(
     staged = (copy for copy in copies if copy.is_staged)
     fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
     registering.register_all(draft, copies)
-    results = [row for each, packages in found for row in _install(draft, marketplaces, each, packages)]
+    results = [
+        row for each, packages in found for row in _install(draft, marketplaces, each, packages)
+    ]
     if draft.baseline:
         _merge_into_user(draft, marketplaces, draft.baseline)
     if prunes:
@@ -73,7 +75,10 @@ def _heed_auto_update(draft: Draft, slot: Slot, packages: Mapping[PluginId, Pack
 
 
 def _install(
-    draft: Draft, marketplaces: Marketplaces, required: Requirements, packages: Mapping[PluginId, Package]
+    draft: Draft,
+    marketplaces: Marketplaces,
+    required: Requirements,
+    packages: Mapping[PluginId, Package],
 ) -> Iterator[Synced]:
     slot, settings = required.slot, required.settings
     if off := [str(p) for p in packages if settings and settings.switch(p) is False]:

@@ -8,6 +8,7 @@ from marketplace.content.marketplace import Marketplace
 from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.fetch.git import Repository
 from marketplace.fetch.workspace import parallel
+from marketplace.model.content import Revision
 from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
 from marketplace.origins.git import GitOrigin
@@ -18,7 +19,6 @@ from marketplace.resolve.package import Offer
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.session import Session
 from marketplace.resolve.versions import package_at
-from marketplace.model.content import Revision
 from marketplace.state.installation import Installation
 from marketplace.state.records import Record
 
@@ -100,7 +100,7 @@ def changes_on_reload(
             package = package_at(marketplaces, PluginId(name, copy.name), Revision())
             found.append(compare_with(marketplaces, record.slot, record, package))
         except MktError as error:
-            installation.warn(error.about(record.plugin).message)
+            installation.warn(error.about(str(record.plugin)).message)
     return [each for each in found if each.status != "unchanged"]
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId, Slot
-from marketplace.resolve.comparison import Comparison, compare_packages, compare_with
 from marketplace.model.lockfile import Lock
+from marketplace.resolve.comparison import Comparison, compare_packages, compare_with
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.plugins import Request, resolve
@@ -13,7 +13,10 @@ from marketplace.state.records import Record
 
 
 def as_locked(
-    marketplaces: Marketplaces, lock: Lock, plugins: Iterable[PluginId], installed: Mapping[PluginId, Record]
+    marketplaces: Marketplaces,
+    lock: Lock,
+    plugins: Iterable[PluginId],
+    installed: Mapping[PluginId, Record],
 ) -> dict[PluginId, Package | MktError]:
     """For each of `plugins` that the lock has. An install that matches its pin spares the fetch."""
     wanted = [plugin for plugin in plugins if plugin in lock.plugins]

@@ -10,17 +10,27 @@ from marketplace.cli.options import Call
 from marketplace.cli.problems import problem_fields
 from marketplace.cli.reporting import Wording
 from marketplace.content import tokens
-from marketplace.content.risks import risks_of
-from marketplace.resolve.admission import typed_source
 from marketplace.content.catalog import NO_ENTRY
 from marketplace.content.inventory import Component, components
+from marketplace.content.risks import risks_of
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import present
 from marketplace.model.manifest import Manifest
 from marketplace.model.text import plural
 from marketplace.ops import details as op
+from marketplace.resolve.admission import typed_source
 
-_FACTS = ("description", "author", "license", "homepage", "marketplace", "source", "commit", "hash", "path")
+_FACTS = (
+    "description",
+    "author",
+    "license",
+    "homepage",
+    "marketplace",
+    "source",
+    "commit",
+    "hash",
+    "path",
+)
 
 
 @click.command()
@@ -29,7 +39,9 @@ _FACTS = ("description", "author", "license", "homepage", "marketplace", "source
 @click.option("--versions", is_flag=True, help="Also list the versions that it has had.")
 @click.option("--marketplace", metavar="SOURCE", help="Look here, without adding it.")
 @options.shared(fetches=True)
-def details(call: Call, plugin: str, at: str | None, versions: bool, marketplace: str | None) -> int:
+def details(
+    call: Call, plugin: str, at: str | None, versions: bool, marketplace: str | None
+) -> int:
     """Show all that a plugin holds and runs, installed or not."""
     if marketplace is not None and "@" in plugin:
         raise options.usage("With --marketplace, name the plugin without @.")

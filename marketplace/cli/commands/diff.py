@@ -2,7 +2,7 @@
 
 import click
 
-from marketplace.cli import comparisons, failures, markdown, options, output, patches, sessions
+from marketplace.cli import markdown, options, output, patches, sessions
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress

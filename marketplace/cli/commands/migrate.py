@@ -1,7 +1,5 @@
 """`migrate`."""
 
-from functools import partial
-
 import click
 
 from marketplace.cli import changing, comparisons, options

@@ -18,9 +18,9 @@ from marketplace.ops import lock as lock_op
 from marketplace.ops import seed as seed_op
 from marketplace.ops import sync as sync_op
 from marketplace.resolve.session import Session
-from marketplace.transaction.draft import Draft
 from marketplace.state.places import Places
 from marketplace.state.seeds import is_seed
+from marketplace.transaction.draft import Draft
 
 _PLANNED = {
     "fetched": "would fetch",

@@ -63,11 +63,15 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     others += [_failed(record, error) for record, error in result.failed]
     rows = [*map(comparisons.to_json, result.compared), *others]
     # Scopes often share one copy.
-    distinct = dict.fromkeys(tuple(comparisons.lines(each, is_done=is_done)) for each in result.compared)
+    distinct = dict.fromkeys(
+        tuple(comparisons.lines(each, is_done=is_done)) for each in result.compared
+    )
     lines = [line for group in distinct for line in group] + [row["message"] for row in others]
     lines += comparisons.behind_lines(result.left_behind)
     if not is_done and (moved := [e for e in result.compared if e.status != "unchanged"]):
-        lines.append(f"`mkt diff {moved[0].package.id if len(moved) == 1 else 'PLUGIN'}` shows the text.")
+        lines.append(
+            f"`mkt diff {moved[0].package.id if len(moved) == 1 else 'PLUGIN'}` shows the text."
+        )
     if is_done and any(each.status != "unchanged" for each in result.compared):
         lines.append("Restart Claude Code to apply the changes.")
     fields = present(
@@ -77,7 +81,10 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
         own = next(row for row in rows if row["pluginId"] == str(result.named[0]))
         fields = {"plugin": typed[0]} | own | fields
     failure = next((row["failureCode"] for row in others if row["status"] == "failed"), None)
-    compared, lines = result.compared + result.left_behind, lines or ["No plugins are installed here."]
+    compared, lines = (
+        result.compared + result.left_behind,
+        lines or ["No plugins are installed here."],
+    )
     question = comparisons.question(compared)
     return Wording(lines, fields, question, failure, result.is_fresh, compared=compared)
 

@@ -1,0 +1,25 @@
+"""Running mkt at a real terminal."""
+
+import itertools
+import os
+import pty
+import select
+
+from tests.support.world import MKT
+
+
+def at_a_terminal(world, *words, answer="n", env=None):
+    """The exit status, and all that the terminal was sent. Each word of `answer` is one reply."""
+    answers = itertools.cycle(answer.split())
+    ours, theirs = pty.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with world.start(MKT, *words, env={"TERM": "xterm"} | (env or {}), **streams) as process:
+        shown = b""
+        while (ready := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
+            shown += os.read(ours, 65536) if ready else b""
+            if shown.endswith((b"[y/N]: ", b"diff]: ")):
+                shown += b"\n"
+                os.write(ours, f"{next(answers)}\n".encode())
+    os.close(ours)
+    os.close(theirs)
+    return process.returncode, shown.decode()
