@@ -18,6 +18,7 @@ MAX_LINE_LENGTH = 10_000
 ENTRY = "(catalog entry)"
 _CONFIGURES_CODE = ("hooks/", "monitors/", ".mcp.json", ".lsp.json", "settings.json", ENTRY)
 _SCRIPTS = (".sh", ".bash", ".zsh", ".ps1", ".cmd", ".bat", ".py", ".js", ".mjs", ".cjs", ".ts")
+_TESTS = "test/", "tests/"  # their scripts would crowd out what Claude Code runs
 How = Literal["changed", "added", "removed"]
 
 
@@ -76,14 +77,15 @@ class _Groups:
         parts = [part for side in sides if side.plugin for part in components(side.plugin)]
         texts = {path for part in parts if part.command is None for path in part.files}
         self._code = {path for part in parts if part.command for path in part.files}
-        self._code |= {path for side in sides for path in side.files if _is_program(side, path)}
+        scripts = (p for s in sides for p in s.files if _is_program(s, p) or p.endswith(_SCRIPTS))
+        self._code |= {path for path in scripts if not path.startswith(_TESTS)}
         self._instructions = texts
         self._skill_folders = tuple(
             path.removesuffix("SKILL.md") for path in texts if path.endswith("/SKILL.md")
         )
 
     def of(self, path: str) -> Group:
-        if path in self._code or path.startswith(_CONFIGURES_CODE) or path.endswith(_SCRIPTS):
+        if path in self._code or path.startswith(_CONFIGURES_CODE):
             return Group.CODE
         if path in self._instructions or path.startswith(self._skill_folders):
             return Group.INSTRUCTIONS

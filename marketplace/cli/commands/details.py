@@ -109,7 +109,8 @@ def _sections(plugin: PluginId, manifest: Manifest, parts: list[Component]) -> d
             passive.setdefault(part.kind, []).append(part.name)
         else:
             code.append(f"! {part.kind} {part.name}: {part.command}")
-            code += [f"    only if {part.condition}"] if part.condition else []
+            if part.condition and part.condition not in part.name:
+                code.append(f"    only if {part.condition}")
             code += (f"    runs {path}" for path in part.files if path != part.command)
     return {
         "Options": [f"{key} ({o.type}): {o.description}" for key, o in manifest.options.items()],
