@@ -53,14 +53,17 @@ def settle_files(
     if not is_noted or not is_current or not receipt or receipt.files != content:
         text = render_receipt(content, entry, package.revision)
         draft.place(session.workspace.new_file(text), places.receipt(folder))
-        for sharer in draft.records.of(package.id) if folder == plain else ():
-            if (
-                sharer.folder == plain
-                and sharer.commit != package.revision.commit
-                and sharer is not old
-            ):
-                draft.put_record(sharer._replace(commit=package.revision.commit))
+        if folder == plain:
+            _retag_sharers(draft, package, plain, old)
     return Settled(folder, is_noted)
+
+
+def _retag_sharers(draft: Draft, package: Package, folder: Path, own: Record | None) -> None:
+    """A folder has one receipt, which counts only for records of its commit."""
+    commit = package.revision.commit
+    for record in draft.records.of(package.id):
+        if record.folder == folder and record.commit != commit and record is not own:
+            draft.put_record(record._replace(commit=commit))
 
 
 def replace_files(draft: Draft, session: Session, package: Package, record: Record) -> None:
@@ -82,10 +85,10 @@ def _has_content(draft: Draft, record: Record, package: Package, content: Files)
     if draft.is_placed(record.folder) or package.offer.origin.is_linked:
         return fingerprint_folder(draft.readable(record.folder), content) == content
     if receipt := receipt_of(draft.places, record):
-        is_staying = (
-            record.version == package.version and not package.pin and record.folder.is_dir()
-        )
-        return receipt.files == content and (is_staying or has_all(record.folder, content))
+        if receipt.files != content or not record.folder.is_dir():
+            return False
+        is_staying = record.version == package.version and not package.pin
+        return is_staying or has_all(record.folder, content)
     found = fingerprint_folder(record.folder, content)
     return found == content or (package.is_as_installed and found.items() >= content.items())
 
@@ -93,9 +96,7 @@ def _has_content(draft: Draft, record: Record, package: Package, content: Files)
 def _is_free_for(draft: Draft, plain: Path, package: Package, content: Files) -> bool:
     if not draft.readable(plain).exists():
         return True
-    sharer = next(
-        (record for record in draft.records.of(package.id) if record.folder == plain), None
-    )
+    sharer = next((r for r in draft.records.of(package.id) if r.folder == plain), None)
     receipt = receipt_of(draft.places, sharer) if sharer and not draft.is_placed(plain) else None
     if receipt:
         return receipt.files == content and has_all(plain, content)

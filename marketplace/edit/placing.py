@@ -57,14 +57,12 @@ def put(
 def _with_pin_of(draft: Draft, package: Package, slot: Slot) -> Package:
     """A pin that still fits keeps its version and commit, and so must the record."""
     pin = draft.pins(slot).plugins.get(package.id)
-    if (
-        pin
-        and (package.pin or package_hash(draft, package) == pin.hash)
-        and not package.offer.is_in_place
-    ):
-        return package._replace(
-            version=package.version if package.pin else pin.version, revision=pin.revision, pin=pin
-        )
+    if not pin or package.offer.is_in_place:
+        return package
+    if package.pin:
+        return package._replace(revision=pin.revision, pin=pin)
+    if package_hash(draft, package) == pin.hash:
+        return package._replace(version=pin.version, revision=pin.revision, pin=pin)
     return package
 
 
@@ -83,9 +81,8 @@ def _put_ahead(draft: Draft, record: Record, *, is_pinned: bool) -> None:
     if not slot.project:
         return
     rivals = draft.rivals(record)
-    is_outranked = (
-        slot.scope == "local" and plugin in draft.pins(Slot("project", slot.project)).plugins
-    )
+    shared = Slot("project", slot.project)
+    is_outranked = slot.scope == "local" and plugin in draft.pins(shared).plugins
     if not is_pinned or is_outranked:
         rivals = [rival for rival in rivals if not rival.slot.project]
     if not any(not rival.slot.project or rival.folder != record.folder for rival in rivals):

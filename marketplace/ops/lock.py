@@ -49,9 +49,7 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     was_merged = _resolve_conflicts(draft, settings, arguments)
     old, pins = draft.lock(settings), draft.pins(slot)
     # One that is switched off keeps its pin, so that switching it on needs no new lock.
-    wanted = [
-        plugin for plugin in settings.switches if plugin in required or plugin in pins.plugins
-    ]
+    wanted = [p for p in settings.switches if p in required or p in pins.plugins]
     if not wanted and not old:
         return Locked(settings.lock_path, Lock(), Lock(), [])
     names = list(dict.fromkeys([*declared, *(plugin.marketplace for plugin in wanted)]))
@@ -69,11 +67,9 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     states = {}
     for name in dict.fromkeys([*names, *(plugin.marketplace for plugin in packages)]):
         ours = [package for package in packages.values() if package.id.marketplace == name]
-        has_moved = name in moved or (name in whole and not ours)
+        has_moved = name in moved or (was_merged if ours else name in whole)
         kept = None if has_moved else pins.marketplaces.get(name)
-        states[name] = _state(
-            draft, marketplaces, settings, name, ours, kept if not was_merged or not ours else None
-        )
+        states[name] = _state(draft, marketplaces, settings, name, ours, kept)
     upgraded = [] if upgrade is None else pinning.changed(pins.plugins, plugins)
     compared = compare_with_lock(marketplaces, slot, pins, [packages[p] for p in upgraded])
     draft.set_lock(settings, new := Lock(states, plugins))
@@ -85,26 +81,20 @@ def _resolve_conflicts(draft: Draft, settings: Settings, arguments: Arguments) -
     text, upgrade = draft.text(settings.lock_path) or "", arguments.upgrade
     if not has_conflict_markers(text):
         if arguments.sides:
-            raise MktError(
-                "not_found", f"{settings.lock_path} has no conflict to choose a side in."
-            )
+            message = f"{settings.lock_path} has no conflict to choose a side in."
+            raise MktError("not_found", message)
         return False
     merge = parse_merge(text, settings.lock_path)
     disputed = {p: pins for p, pins in merge.disputed.items() if settings.switch(p) is not None}
     chosen = {_pick(text, list(disputed), []): side for text, side in arguments.sides.items()}
-    renewed = (
-        [] if upgrade is None else [p for p in disputed if not upgrade or _is_named(p, upgrade)]
-    )
-    if open_ := [plugin for plugin in disputed if plugin not in chosen and plugin not in renewed]:
+    renewed = [] if upgrade is None else [p for p in disputed if _is_named(p, upgrade)]
+    if undecided := [p for p in disputed if p not in chosen and p not in renewed]:
         lines = [f"Both sides of the merge have moved these in {settings.lock_path}:"]
-        lines += (
-            f"- {p}: ours is {_short(disputed[p][0])}, theirs {_short(disputed[p][1])}"
-            for p in open_
-        )
-        lines.append(
-            f"Choose for each: `{settings.lock_command} --ours PLUGIN`, --theirs, or --upgrade."
-        )
-        raise MktError("lock_conflict", "\n".join(lines), plugins=list(map(str, open_)))
+        for plugin in undecided:
+            ours, theirs = map(_short, disputed[plugin])
+            lines.append(f"- {plugin}: ours is {ours}, theirs {theirs}")
+        lines.append(f"Choose with `{settings.lock_command} --ours PLUGIN`, --theirs or --upgrade.")
+        raise MktError("lock_conflict", "\n".join(lines), plugins=list(map(str, undecided)))
     draft.set_lock(settings, merge.settled(chosen))
     return True
 
@@ -114,15 +104,15 @@ def _short(pin: PluginPin) -> str:
 
 
 def _is_named(plugin: PluginId, typed: Sequence[str]) -> bool:
-    return plugin.marketplace in typed or any(
-        PluginId.parse(text).selects(plugin) for text in typed
-    )
+    """No name stands for all."""
+    is_selected = any(PluginId.parse(text).selects(plugin) for text in typed)
+    return not typed or plugin.marketplace in typed or is_selected
 
 
 def _named(typed: Sequence[str], wanted: list[PluginId], names: list[str]) -> list[PluginId]:
     for text in (text for text in typed if text not in names):
         _pick(text, wanted, names)
-    return [plugin for plugin in wanted if not typed or _is_named(plugin, typed)]
+    return [plugin for plugin in wanted if _is_named(plugin, typed)]
 
 
 def _pick(text: str, wanted: list[PluginId], names: list[str]) -> PluginId:
@@ -138,9 +128,8 @@ def _load(
     # A URL serves only its present catalog, so an older one is no use to teammates.
     moving |= {name for name, source in draft.registry.sources().items() if isinstance(source, Url)}
     in_use = {plugin.marketplace for plugin in draft.records.plugins}  # pin what is installed
-    marketplaces = Marketplaces(
-        draft, session, Terms(pins.marketplaces, in_use, heeds_project=True)
-    )
+    terms = Terms(pins.marketplaces, in_use, heeds_project=True)
+    marketplaces = Marketplaces(draft, session, terms)
     usual = {name: Refresh.NO if name in pins.marketplaces else Refresh.IF_STALE for name in names}
     marketplaces.load_all({name: Refresh.YES if name in moving else usual[name] for name in names})
     loaded = {name: marketplaces.try_load(name) for name in names}
@@ -160,9 +149,8 @@ def _resolve(
     # A local folder is the user's own, and what is in it now is the truth.
     in_place = [p for p in wanted if marketplaces.load(p.marketplace).in_place(p.name)]
     installed = {record.plugin: record for record in here.records_here(slot.scope)}
-    request = Request(
-        wanted, installed, pins.without_plugins(in_place).plugins, renew, for_lock=True
-    )
+    kept = pins.without_plugins(in_place).plugins
+    request = Request(wanted, installed, kept, renew, for_lock=True)
     packages, failures = resolve(marketplaces, request)
     raise_all([with_advice(e, here, slot, plugin) for plugin in failures for e in failures[plugin]])
     return packages

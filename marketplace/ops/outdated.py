@@ -26,31 +26,20 @@ class Result(NamedTuple):
 
 def outdated(installation: Installation, session: Session, typed: Sequence[str]) -> Result:
     slots = dict.fromkeys(map(installation.slot, ("project", "user")))
-    locked = {
-        slot: list(installation.pins(slot).plugins)
-        for slot in slots
-        if installation.is_locked(slot)
-    }
-    known = [*(p for plugins in locked.values() for p in plugins)]
+    locked = {s: list(installation.pins(s).plugins) for s in slots if installation.is_locked(s)}
+    known = [plugin for plugins in locked.values() for plugin in plugins]
     named = [pick(text, known) or pick_record(installation, text).plugin for text in typed]
     chosen = [r for r in installation.records.all() if not typed or r.plugin in named]
-    records = [
-        r
-        for r in installation.records_here()
-        if r in chosen and not _is_superseded(installation, r)
-    ]
-    elsewhere = [
-        r
-        for r in chosen
-        if not installation.applies(r) and r.slot.project and r.slot.project.is_dir()
-    ]
+    here = (record for record in installation.records_here() if not typed or record.plugin in named)
+    records = [record for record in here if not _is_superseded(installation, record)]
+    foreign = (record for record in chosen if not installation.applies(record))
+    elsewhere = [r for r in foreign if r.slot.project and r.slot.project.is_dir()]
     marketplaces = Marketplaces(installation, session)
     ask_sources(marketplaces, records)
     lag, compared = lag_of(marketplaces, records), {(r.plugin, r.slot.scope) for r in records}
     for slot, plugins in locked.items():
-        wanted = [
-            p for p in plugins if (p, slot.scope) not in compared and (not typed or p in named)
-        ]
+        uncompared = (plugin for plugin in plugins if (plugin, slot.scope) not in compared)
+        wanted = [plugin for plugin in uncompared if not typed or plugin in named]
         _add_lag_of_lock(marketplaces, slot, wanted, lag)
     lag.unchecked.extend(error.about(name) for name, error in marketplaces.refresh_failures.items())
     for error in lag.unchecked:
@@ -65,20 +54,15 @@ def outdated(installation: Installation, session: Session, typed: Sequence[str])
 def _is_superseded(installation: Installation, record: Record) -> bool:
     """Whether its lock has moved on since the last sync. The lock is then what to compare."""
     slot = installation.slot(record.slot.scope)
-    pin = (
-        installation.pins(slot).plugins.get(record.plugin) if installation.is_locked(slot) else None
-    )
-    return (
-        pin is not None
-        and bool(pin.commit)
-        and pin.hash != installed_hash(installation.places, record)
-    )
+    pin = installation.pins(slot).plugins.get(record.plugin)
+    if not pin or not pin.commit or not installation.is_locked(slot):
+        return False
+    return pin.hash != installed_hash(installation.places, record)
 
 
 def _is_held(installation: Installation, comparison: Comparison) -> bool:
-    pin = installation.pins(installation.slot(comparison.slot.scope)).plugins.get(
-        comparison.package.id
-    )
+    pins = installation.pins(installation.slot(comparison.slot.scope))
+    pin = pins.plugins.get(comparison.package.id)
     return bool(pin and pin.held)
 
 

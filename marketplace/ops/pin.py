@@ -44,10 +44,9 @@ def pin(
     registering.register_all(draft, copies)
     pinning.record_pins(draft, slot, packages.values(), copies)
     placing.put_all(draft, session, slot, packages, installed)
-    own = draft.records.find(plugin, slot)
-    for rival in draft.applying(draft.records.of(plugin))[:1] if own else ():
-        if own and rival.folder != own.folder:
-            draft.warn(f"Here, {rival.version} of the {rival.slot} comes first and still runs.")
+    own, first = draft.records.find(plugin, slot), draft.applying(draft.records.of(plugin))[0]
+    if own and first.folder != own.folder:
+        draft.warn(f"Here, {first.version} of the {first.slot} comes first and still runs.")
     return compared
 
 
@@ -61,6 +60,5 @@ def unpin(draft: Draft, text: str, scope: str | None) -> Unpinned:
     if lock and plugin in lock.plugins:
         freed = lock.plugins[plugin]._replace(held=None)
         draft.set_lock(settings, lock.with_pins(Lock(plugins={plugin: freed})))
-    return Unpinned(
-        plugin, slot.scope, bool(hold and hold.held), bool(lock and plugin in lock.plugins)
-    )
+    stays_locked = bool(lock and plugin in lock.plugins)
+    return Unpinned(plugin, slot.scope, bool(hold and hold.held), stays_locked)

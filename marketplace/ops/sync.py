@@ -63,10 +63,10 @@ def sync(
 
 
 def _heed_auto_update(draft: Draft, slot: Slot, packages: Mapping[PluginId, Package]) -> None:
+    if not draft.is_locked(slot):
+        return
     settings, names = draft.settings_for(slot), {p.marketplace for p in packages if packages[p].pin}
-    for known in filter(
-        None, map(draft.registry.find, sorted(names) if draft.is_locked(slot) else ())
-    ):
+    for known in filter(None, map(draft.registry.find, sorted(names))):
         if settings.auto_update(known.name) is False and settings.project:
             auto_update.keep_on_elsewhere(draft, known.name)
         elif settings.auto_update(known.name) is not False and not isinstance(known.source, Local):

@@ -37,14 +37,11 @@ def copies_for(
         ):
             chosen.append(marketplace)
             continue
+        records = [*pinned_records(installation, marketplace.name), *kept]
+        unpinned = {package.id for package in ours if not package.pin}
         others = _as_users(
-            installation, [*pinned_records(installation, marketplace.name), *kept], marketplace.name
+            installation, (r for r in records if r.plugin not in unpinned), marketplace.name
         )
-        others = [
-            user
-            for user in others
-            if user[0] not in {package.id for package in ours if not package.pin}
-        ]
         best = best_of(_candidates(marketplaces, marketplace, ours), users, others)
         if lost := stopped(best, users):
             cause = f'No one state of "{best.name}" lets all its pinned plugins load'

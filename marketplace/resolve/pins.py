@@ -27,11 +27,8 @@ def pin_of(installation: Installation, package: Package, old: PluginPin | None =
     """`old` stays, line for line, if it still pins the same content."""
     if package.pin:
         return package.pin
-    offer, digest, declared = (
-        package.offer,
-        package_hash(installation, package),
-        package.plugin.manifest.version,
-    )
+    offer, declared = package.offer, package.plugin.manifest.version
+    digest = package_hash(installation, package)
     if offer.is_in_place:  # its folder's own commit would move with each commit of the lock
         return PluginPin(offer.origin.label, declared or "unknown", digest)
     pin = PluginPin(offer.origin.label, package.version, digest, *package.revision)

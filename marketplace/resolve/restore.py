@@ -32,6 +32,5 @@ def as_installed(marketplaces: Marketplaces, record: Record) -> Package:
 
 def _is_own(record: Record) -> bool:
     """Whether a version is not of some other commit, as far as its spelling shows."""
-    return not re.match("[0-9a-f]{12}", record.version) or record.version[:12] in (
-        record.commit or ""
-    )
+    spelled = re.match("[0-9a-f]{12}", record.version)
+    return not spelled or (record.commit or "").startswith(spelled[0])

@@ -43,9 +43,8 @@ def known_versions(marketplaces: Marketplaces, offer: Offer) -> Known:
         if version := parse_manifest(jsontext.salvage(data.decode(errors="replace"))).version:
             found.setdefault(version, Revision(commit))
     if not found and offer.entry.folder and offer.entry.version:
-        for commit, data in remote.history_of(
-            source.ref, [source.path or CATALOG_PATH]
-        ).contents.items():
+        catalogs = remote.history_of(source.ref, [source.path or CATALOG_PATH])
+        for commit, data in catalogs.contents.items():
             if version := _listed_version(data, name):
                 found.setdefault(version, Revision(commit))
     tagged = remote.tags(ranges.tag_prefix(name))
@@ -66,9 +65,8 @@ def package_for(marketplaces: Marketplaces, plugin: PluginId, typed: str) -> Pac
     listed = list(known.versions)
     if not listed:
         present = package_at(marketplaces, plugin, Revision())
-        if typed == present.version or (
-            ranges.is_range(typed) and ranges.satisfies(present.release, typed)
-        ):
+        is_in_range = ranges.is_range(typed) and ranges.satisfies(present.release, typed)
+        if typed == present.version or is_in_range:
             return present
         listed = [present.version]
     message = (
@@ -96,11 +94,8 @@ def require_reachable(
 ) -> None:
     """A pin may hold its source back, but not lead it elsewhere."""
     source, policy = offer.repository, marketplaces.installation.policy
-    if (
-        not source
-        or not pin.commit
-        or (offer.entry.folder and pin.commit == offer.marketplace.commit)
-    ):
+    is_present = offer.entry.folder and pin.commit == offer.marketplace.commit
+    if not source or not pin.commit or is_present:
         return
     remote, ref = Repository(marketplaces.session.workspace, source), source.ref
     if pin.release and (has_ranges or not ref):
