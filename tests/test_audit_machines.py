@@ -8,7 +8,7 @@ import pytest
 from tests.support.fleet import audit, checkout, declaring, found, plugin_rows, policy_file
 from tests.support.world import catalog, github, plugin, read, tree, write
 
-SERVER = {"mcpServers": {"db": {"command": "npx", "args": ["db-server"]}}}
+SERVER = {"mcpServers": {"db": {"command": "npx", "args": ["db@1.0.0"]}}}
 
 
 def publish_extras(world):
@@ -44,7 +44,7 @@ def test_the_verdicts_on_what_claude_code_installed_are_claude_codes(world):
         ("plugin-blocked", "format@tools"),
     ]
     assert rows["lint@tools"]["commit"] == commit
-    assert [code["command"] for code in rows["db@extras"]["code"]] == ["npx db-server"]
+    assert [code["command"] for code in rows["db@extras"]["code"]] == ["npx db@1.0.0"]
 
 
 @pytest.mark.parametrize(

@@ -4,23 +4,21 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from marketplace.content import front_matter
 from marketplace.content.plugin import Plugin
+from marketplace.content.scripts import granted_code, paths_from_root
 from marketplace.model import manifest
 from marketplace.model.errors import MktError
-from marketplace.model.grants import SCRIPT_SUFFIXES, Grant, shell_grants
+from marketplace.model.grants import shell_grants
 from marketplace.model.jsontext import JsonObject, as_list, as_object, as_text, canonical
 from marketplace.model.manifest import Kind
 from marketplace.system import files, trees
 
 GRANT = "bash-grant"
-_FOREIGN = (".git", "node_modules")
 _INLINE_SHELL = r"(?m)(?:^|\s)!`([^`\n]+)`|^```!\s*\n([^`]+)"
-_OWN_FILE = r"CLAUDE_PLUGIN_ROOT\}?[\\\"']*/([^\s\"'\\;|&)]+)"
 
 
 class Component(NamedTuple):
@@ -29,20 +27,13 @@ class Component(NamedTuple):
     command: str | None = None  # what it runs or contacts; None for instructions and data
     files: tuple[str, ...] = ()  # the plugin's own files that it consists of or runs
     definition: str = ""  # all of its configuration, so that any change to it shows
+    embedded_in: str | None = None  # the file of the skill or command that holds it
     condition: str | None = None  # a hook's `if`, or else its matcher
 
 
 def components(plugin: Plugin) -> list[Component]:
     parts = _skills, _commands, _passive, _hooks, _servers, _programs
     return list(dict.fromkeys(component for part in parts for component in part(plugin)))
-
-
-def own_files(plugin: Plugin, folder: str) -> list[str]:
-    """The regular files below one of the plugin's folders, by their paths in the plugin."""
-    root = os.path.join(plugin.folder, "")
-    entries = trees.walk(root + folder, _FOREIGN)
-    found = (entry.path for entry in entries if entry.is_file(follow_symlinks=False))
-    return sorted(path.removeprefix(root).replace(os.sep, "/") for path in found)
 
 
 def _skills(plugin: Plugin) -> Iterator[Component]:
@@ -108,38 +99,21 @@ def _named_files(plugin: Plugin, kind: Kind) -> Iterator[tuple[str, str]]:
 def _embedded_code(plugin: Plugin, name: str, path: str) -> Iterator[Component]:
     target = plugin.inside(path)
     text = (files.read_text(target) if target and target.is_file() else None) or ""
-    yield from _inline_shell(name, text)
-    yield from _granted(plugin, name, path, front_matter.allowed_tools(text), text)
+    code = [
+        *_inline_shell(name, text),
+        *_granted(plugin, name, path, front_matter.allowed_tools(text), text),
+    ]
     try:
-        yield from _hook_table(front_matter.field(text, "hooks"), f"{name}: ")
+        code += _hook_table(front_matter.field(text, "hooks"), f"{name}: ")
     except MktError:
-        yield Component("hook", name, "(unreadable front matter)", (path,))
+        code.append(Component("hook", name, "(unreadable front matter)", (path,)))
+    return (component._replace(embedded_in=path) for component in code)
 
 
 def _granted(plugin: Plugin, name: str, path: str, tools: str, text: str) -> Iterator[Component]:
-    """A grant is code if it allows any command, or a script that comes with the plugin."""
-    grants = [g for g in shell_grants(tools) if g.is_unrestricted or g.suffixes or g.paths]
-    if not grants:
-        return
-    named = [os.path.normpath(p.rstrip("`*,.:")) for p in re.findall(_OWN_FILE, f"{tools} {text}")]
-    beside = own_files(plugin, os.path.dirname(path)) if Path(path).name == "SKILL.md" else []
-    scripts = [p for p in dict.fromkeys([*beside, *named]) if _is_script(plugin, p)]
-    reach = {grant: [script for script in scripts if _covers(grant, script)] for grant in grants}
-    if code := [str(grant) for grant in grants if grant.is_unrestricted or reach[grant]]:
-        covered = sorted({script for found in reach.values() for script in found})
-        yield Component(GRANT, name, ", ".join(code), tuple(covered))
-
-
-def _is_script(plugin: Plugin, path: str) -> bool:
-    name = os.path.basename(path)
-    could_be = name.endswith(SCRIPT_SUFFIXES) or ("." not in name and not name.isupper())
-    return could_be and bool((target := plugin.inside(path)) and target.is_file())
-
-
-def _covers(grant: Grant, script: str) -> bool:
-    endings = (re.sub(r"^(?:\$\{?\w+\}?|\.)/", "", path) for path in grant.paths)
-    is_named = any(fnmatchcase(f"/{script}", f"*/{ending}") for ending in endings)
-    return grant.is_unrestricted or script.endswith(grant.suffixes) or is_named
+    grants, scripts = granted_code(plugin, shell_grants(tools), path, text)
+    if grants:
+        yield Component(GRANT, name, ", ".join(map(str, grants)), tuple(scripts))
 
 
 def _inline_shell(name: str, text: str) -> Iterator[Component]:
@@ -205,7 +179,6 @@ def _command_line(definition: JsonObject) -> str:
 
 
 def _code(kind: str, name: str, command: str, definition: JsonObject | None = None) -> Component:
-    named = tuple(os.path.normpath(path) for path in re.findall(_OWN_FILE, command))
     # Claude Code spells out these defaults in its records.
     told = {key: value for key, value in (definition or {}).items() if value not in ([], "stdio")}
-    return Component(kind, name, command, named, canonical(told))
+    return Component(kind, name, command, paths_from_root(command), canonical(told))

@@ -9,8 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from marketplace.content.catalog import Entry
-from marketplace.content.inventory import GRANT, Component, components, own_files
+from marketplace.content.inventory import GRANT, Component, components
 from marketplace.content.plugin import Plugin
+from marketplace.content.scripts import is_file, own_files
 from marketplace.model import manifest, risks
 from marketplace.model.jsontext import MAX_BYTES, as_list
 from marketplace.model.risks import SEVERITIES, Risk, Sign
@@ -52,7 +53,9 @@ def entry_risks(entry: Entry) -> list[Risk]:
 
 
 def _in_entry_text(entry: Entry) -> list[Risk]:
-    signs = risks.in_any_text(json.dumps(entry.written, ensure_ascii=False), is_prose=True)
+    # How it is fetched has rules of its own.
+    rest = {key: value for key, value in entry.written.items() if key not in ("source", "headers")}
+    signs = risks.in_any_text(json.dumps(rest, ensure_ascii=False), is_prose=True)
     return list(dict.fromkeys(sign.at("", None) for sign in signs))
 
 
@@ -60,29 +63,33 @@ class _Search:
     def __init__(self, plugin: Plugin, parts: list[Component]) -> None:
         self._plugin = plugin
         self._code = [part for part in parts if part.command is not None]
-        self._instructions = {
-            path: part.name for part in parts if part.kind in _INSTRUCTIONS for path in part.files
-        }
-        self._scripts = {path for part in self._code if part.kind != GRANT for path in part.files}
+        self._instructions = {p for part in parts if part.kind in _INSTRUCTIONS for p in part.files}
+        self._scripts = {path for part in self._code for path in part.files}
 
     def risks(self) -> Iterator[Risk]:
         for part in self._code:
-            for sign in _component_signs(part):
-                yield sign.at(*self._place(part))
+            if signs := list(_component_signs(part)):
+                path, line = self._place(part)
+                yield from (sign.at(path, line) for sign in signs)
         named = {*self._instructions, *self._scripts, manifest.MANIFEST}
-        for path in named:
-            if (target := self._plugin.inside(path)) and target.is_file():
-                yield from self._file_risks(path, MAX_BYTES)
-        for path in own_files(self._plugin, ""):
-            if path not in named and not path.lower().endswith(_BINARY):
-                yield from self._file_risks(path, MAX_BYTES if path.endswith(".md") else _LARGEST)
+        for path in {*self._other_files(), *(p for p in named if is_file(self._plugin, p))}:
+            is_used = path in named or path.endswith(".md")
+            yield from self._file_risks(path, MAX_BYTES if is_used else _LARGEST)
+
+    def _other_files(self) -> Iterator[str]:
+        """A skill's folder may lie behind a link, which the walk of the whole does not follow."""
+        paths = own_files(self._plugin, "")
+        for skill in self._instructions.difference(paths):
+            if skill.endswith("/SKILL.md"):
+                paths += own_files(self._plugin, os.path.dirname(skill))
+        return (path for path in paths if not path.endswith(_BINARY))
 
     def _file_risks(self, path: str, limit: int) -> Iterable[Risk]:
         is_prose = path.endswith(".md") or path == manifest.MANIFEST
         try:
             with open(os.path.join(self._plugin.folder, path), "rb") as file:
                 data = file.read(8192)
-                if b"\0" in data and not is_prose:
+                if b"\0" in data and not (is_prose or data.startswith(b"#!")):
                     return ()
                 if os.fstat(file.fileno()).st_size > limit:
                     message = f"It is larger than {human_size(limit)}, and was not searched."
@@ -90,30 +97,32 @@ class _Search:
                 text = (data + file.read()).decode(errors="replace")
         except OSError:
             return [Sign("not-searched", "It cannot be read.").at(path, None)]
-        signs = list(risks.in_any_text(text, is_prose=is_prose))
+        return _placed(list(self._text_signs(path, text, is_prose=is_prose)), path, text)
+
+    def _text_signs(self, path: str, text: str, *, is_prose: bool) -> Iterator[Sign]:
+        yield from risks.in_any_text(text, is_prose=is_prose)
+        is_shell = path.endswith((".sh", ".bash", ".zsh")) or re.match(_SHEBANG, text)
         if path in self._instructions:
-            signs += risks.in_instructions(text)
-        elif path in self._scripts and (path.endswith(".sh") or re.match(_SHEBANG, text)):
-            signs += risks.in_commands(text)
-        return _placed(signs, path, text)
+            yield from risks.in_instructions(text)
+        elif is_shell and path in self._scripts:
+            yield from risks.in_commands(text)
+        elif is_shell:
+            yield from (sign._replace(lowered="note") for sign in risks.in_commands(text))
+        elif path == manifest.MANIFEST and self._plugin.own:  # which may spell it with escapes
+            signs = risks.in_any_text(self._plugin.own.description or "", is_prose=True)
+            yield from (sign._replace(position=0) for sign in signs)
 
     def _place(self, part: Component) -> tuple[str, int | None]:
         """Where a component is defined."""
-        owner = part.name.partition(": ")[0]
-        if part.kind in (GRANT, "shell") or owner != part.name:
-            return self._instruction_paths.get(owner, self._manifest_path), None
+        if part.embedded_in:
+            return part.embedded_in, None
+        if part.kind in (GRANT, "shell"):  # of a command that a manifest writes out
+            own = self._plugin.own
+            return manifest.MANIFEST if own and manifest.COMMANDS in own.kinds else "", None
         definition = json.loads(part.definition or "{}")
         words = [definition.get("command"), definition.get("url"), *as_list(definition.get("args"))]
         longest = max((w for w in words if isinstance(w, str)), key=len, default=part.command or "")
         return self._strings.get(longest, ("", None))
-
-    @cached_property
-    def _instruction_paths(self) -> dict[str, str]:
-        return {name: path for path, name in self._instructions.items()}
-
-    @property
-    def _manifest_path(self) -> str:
-        return manifest.MANIFEST if self._plugin.own else ""
 
     @cached_property
     def _strings(self) -> dict[str, tuple[str, int | None]]:
@@ -144,4 +153,4 @@ def _placed(signs: list[Sign], path: str, text: str) -> Iterator[Risk]:
     """Each message once, at its first line."""
     ends = [end.start() for end in re.finditer("\n", text)] if signs else []
     for sign in {sign.message: sign for sign in reversed(signs)}.values():
-        yield sign.at(path, bisect_left(ends, sign.position or 0) + 1)
+        yield sign.at(path, bisect_left(ends, sign.position) + 1)

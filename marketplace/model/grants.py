@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 _GRANT = r"(?<![\w(/-])(Bash|PowerShell)(?:\(([^)\n]*+)\)?|(?![\w-]))"
 _ANYTHING = r"(?:(?:(?:ba|z)?sh(?: -c)?|eval|env|sudo)[ :]?)?\*++(?::\*)?|:\*"
+_LONGEST = 1000
 _SHELL_SCRIPTS = (".sh", ".bash", ".zsh")
 _JAVASCRIPT = (".js", ".mjs", ".cjs", ".ts", ".mts")
 _INTERPRETERS = {
@@ -15,6 +16,9 @@ _INTERPRETERS = {
     "perl": (".pl",),
     "php": (".php",),
     "pwsh": (".ps1",),
+    "osascript": (".applescript", ".scpt"),
+    "swift": (".swift",),
+    "cmd": (".cmd", ".bat"),
 }
 SCRIPT_SUFFIXES = tuple({suffix for suffixes in _INTERPRETERS.values() for suffix in suffixes})
 
@@ -39,7 +43,7 @@ class Grant(NamedTuple):
     @property
     def paths(self) -> list[str]:
         """The words that may name a script, with their wildcards."""
-        words = re.sub(r"[\"']", "", self.pattern.removesuffix(":*")).split()
+        words = re.sub(r"[\"']", "", self.pattern[:_LONGEST].removesuffix(":*")).split()
         return [word for word in words if "/" in word or word.rstrip("*").endswith(SCRIPT_SUFFIXES)]
 
 

@@ -43,7 +43,7 @@ class Sign(NamedTuple):
 
     rule: str
     message: str
-    position: int | None = None
+    position: int = 0
     lowered: Severity | None = None
 
     def at(self, path: str, line: int | None) -> Risk:
@@ -75,7 +75,8 @@ def in_any_text(text: str, *, is_prose: bool) -> Iterator[Sign]:
     if not text.isascii() and re.search(_SUSPECT, text):
         yield from _hidden_text(text, is_prose=is_prose)
     for position, kind in secrets.tokens(text):
-        yield Sign("secret-in-plugin", f"It holds what looks like {kind}.", position)
+        lowered: Severity | None = "note" if kind == secrets.OFTEN_PUBLIC else None
+        yield Sign("secret-in-plugin", f"It holds what looks like {kind}.", position, lowered)
 
 
 def in_commands(script: str) -> Iterator[Sign]:

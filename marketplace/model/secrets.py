@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+OFTEN_PUBLIC = "a Google API key"  # web pages and apps carry them by design
 # Each starts with plain letters, which makes the search for it fast.
 _SHAPES = {
     "a GitHub token": r"gh[pousr]_([A-Za-z0-9]{36})\b",
@@ -14,7 +15,7 @@ _SHAPES = {
     "a Slack token": r"xox[bpas]-(?:\d{10,13}-){2,3}([A-Za-z0-9]{24,32})\b",
     "a Stripe key": r"k_live_([A-Za-z0-9]{24,200})",
     "an npm token": r"npm_([A-Za-z0-9]{36})\b",
-    "a Google API key": r"AIza([\w-]{35})(?![\w-])",
+    OFTEN_PUBLIC: r"AIza([\w-]{35})(?![\w-])",
     "a private key": r"PRIVATE KEY-----(?:\s|\\[rn]){1,40}+([\w+/]{64})[\w+/]{0,12}+"
     r"(?:\s|\\[rn]){1,40}+[\w+/]{40}",
 }

@@ -18,7 +18,8 @@ _PIPED = re.compile(
 )
 _SUBSTITUTED = re.compile(rf"""\b(?:{_SHELL}|eval|source) (?:-c )?["']?[$<]?\({_FETCH}""")
 _RUNNER = re.compile(
-    r"(?<![\w.-])(npx|bunx|pnpx|uvx|(?:pnpm|yarn) dlx|npm exec|bun x|pipx run|uv tool run)"
+    r"(?<![\w.-])(npx|bunx|pnpx|uvx|(?:pnpm|yarn) dlx|npm exec|bun x|pipx run|uv tool run"
+    r"|(?:docker|podman) run)"
     r"(?:\.cmd|\.exe)?[ \t]((?:[^\n;&|)`\\]|\\\n?){1,400})"
 )
 _PACKAGE_OPTIONS = ("--package", "--from", "--spec")
@@ -28,8 +29,10 @@ _VALUE_OPTIONS = (
     "--refresh-package", "--with-requirements", "-p",
 )  # fmt: skip
 _LOCAL_OPTIONS = ("--no-install", "--no", "--offline", "--version", "--help")
-_PACKAGE = r"@?[A-Za-z][\w.+:/@^~=<>!,*#\[\]-]*"
+_CONTAINER_SWITCHES = r"-[itd]+|--(?:rm|init|interactive|tty|detach|privileged|read-only)|-.*=.*"
+_PACKAGE = r"(?!file:)@?[A-Za-z][\w.+:/@^~=<>!,*#\[\]-]*"
 _EXACT = r"(?:@v?\d+\.\d+\.\d+(?:[-+][\w.]+)?|[@#][0-9a-f]{40}(?:#.*)?)$"
+_EXACT_IMAGE = r"@sha256:|:v?\d+\.\d+\.\d+[^/]*$"
 _EXACT_IN_PYTHON = r"(?:==|(?<!/)@)\d[\w.+!]*$"
 
 
@@ -55,17 +58,28 @@ def piped_downloads(text: str) -> Iterator[int]:
 def unpinned_packages(text: str) -> Iterator[tuple[int, str, str]]:
     """The position, the runner and the package, wherever the registry chooses the version."""
     for match in _RUNNER.finditer(text):
-        is_python = match[1].startswith(("uv", "pipx"))
-        package = _package(match[2], is_python=is_python)
-        is_exact = re.search(_EXACT, package) or (
-            is_python and re.search(_EXACT_IN_PYTHON, package)
-        )
-        if re.fullmatch(_PACKAGE, package) and not is_exact and not package.startswith("file:"):
-            yield match.start(), match[1], package
+        runner, words = match[1], (word.strip("\"'") for word in match[2].split() if word != "\\")
+        if runner.startswith(("docker", "podman")):
+            package, exact = _image(words), _EXACT_IMAGE
+        elif runner.startswith(("uv", "pipx")):
+            package, exact = _package(words, is_python=True), f"{_EXACT}|{_EXACT_IN_PYTHON}"
+        else:
+            package, exact = _package(words, is_python=False), _EXACT
+        if re.fullmatch(_PACKAGE, package) and not re.search(exact, package):
+            yield match.start(), runner, package
 
 
-def _package(arguments: str, *, is_python: bool) -> str:
-    words = (word.strip("\"'") for word in arguments.split() if word != "\\")
+def _image(words: Iterator[str]) -> str:
+    """One with a bare name may well have been built on this machine."""
+    for word in words:
+        if not word.startswith("-"):
+            return word if "/" in word else ""
+        if not re.fullmatch(_CONTAINER_SWITCHES, word):
+            next(words, "")
+    return ""
+
+
+def _package(words: Iterator[str], *, is_python: bool) -> str:
     for word in words:
         option, _, value = word.partition("=")
         if not word.startswith("-"):
