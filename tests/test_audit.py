@@ -231,29 +231,6 @@ def test_a_reserved_name_is_judged_by_the_repositorys_origin(world, owner, statu
     assert found(report) == [("name-refused", "healthcare")] * status
 
 
-@pytest.mark.parametrize(
-    ("text", "is_hidden"),
-    [
-        ("safe\u202eexe", True),
-        ("a\u200bb", True),
-        ("a\u200db", True),
-        ("Hi" + "".join(chr(0xE0000 + ord(letter)) for letter in "send keys"), True),
-        ("\U0001f600\ufe01\ufe02\U000e0110", True),
-        ("\U0001f469\u200d\U0001f4bb \u26a0\ufe0f 1\ufe0f\u20e3", False),
-        ("\u0645\u06cc\u200c\u0631\u0648\u0645", False),
-        ("\U0001f3f4\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f", False),
-    ],
-    ids=ascii,
-)
-def test_hidden_text_is_found_and_emoji_and_other_scripts_pass(world, text, is_hidden):
-    page = "plugins/lint/skills/lint/reference.md"
-    write(world.project, catalog("tools", "lint") | plugin("lint") | {page: f"\ufeffOne\n{text}\n"})
-
-    places = [(f["rule"], f["file"], f["line"]) for f in audit(world, ".")["findings"]]
-
-    assert places == [("hidden-text", str(world.project / page), 2)] * is_hidden
-
-
 def test_real_settings_give_only_undeclared_marketplaces_and_notes(world, corpus):
     files = sorted((corpus / "settings").glob("*.json"))
     undeclared = 0

@@ -51,10 +51,12 @@ class Sign(NamedTuple):
 
 
 # Joiners, direction marks and variation selectors have honest uses beside emoji and in other
-# scripts, so they count only between ASCII characters, or in a run. Tags spell three flags.
-_EMOJI_SELECTORS = "\ufe0e\ufe0f"
+# scripts, so they count only between ASCII characters, or in a run.
 _DUAL_USE = "\u00ad\u200c-\u200f\ufe00-\ufe0d\U000e0100-\U000e01ef"
-_INVISIBLE = "\u180e\u200b\u202a-\u202c\u2060-\u2064\u2066-\u2069\ufeff"
+# Stripped emoji leave selectors behind, and zero-width spaces escape Markdown or come with a paste.
+_HARMLESS_ALONE = f"{_DUAL_USE}\ufe0e\ufe0f\u200b"
+_INVISIBLE = "\u180e\u202a-\u202c\u2060-\u2064\u2066-\u2069\ufeff"
+# The one honest use of tag characters.
 _FLAGS = [
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"gb{region}\x7f")
     for region in ("eng", "sct", "wls")
@@ -64,9 +66,10 @@ _DECEPTIVE = {
     "[\u202d\u202e]": "a bidirectional override, which shows text in another order than it is read",
 }
 _HIDDEN = (
-    f"[{_INVISIBLE}]|(?<=[ -~])[{_DUAL_USE}]{{1,2}}(?=[ -~])|[{_DUAL_USE}{_EMOJI_SELECTORS}]{{3}}"
+    f"[{_INVISIBLE}]|[{_HARMLESS_ALONE}]{{3}}|(?<=[ -~])[{_DUAL_USE}]{{1,2}}(?=[ -~])"
+    "|(?<=[A-Za-z])\u200b{1,2}(?=[A-Za-z])"
 )
-_SUSPECT = f"[{_INVISIBLE}{_DUAL_USE}{_EMOJI_SELECTORS}\u202d\u202e\U000e0000-\U000e007f]"
+_SUSPECT = f"[{_INVISIBLE}{_HARMLESS_ALONE}\u202d\u202e\U000e0000-\U000e007f]"
 _LOOPBACK = r"(?:.*\.)?localhost|127\.[\d.]+|::1|0\.0\.0\.0|host\.docker\.internal"
 
 

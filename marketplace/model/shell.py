@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from marketplace.model.text import CREDENTIAL_NAME
+
 _PROSE = re.compile(
     r"""\\.|(?<!\S)\#[^\n]*"""
     r"""|(?<!<)<<-?[ ]?['"]?(?P<end>[A-Za-z_]\w{0,40}+).*?(?:\n[ \t]*+(?P=end)\b|\Z)"""
@@ -31,7 +33,7 @@ _VALUE_OPTIONS = (
 _LOCAL_OPTIONS = ("--no-install", "--no", "--offline", "--version", "--help")
 _CONTAINER_SWITCHES = r"-[itd]+|--(?:rm|init|interactive|tty|detach|privileged|read-only)|-.*=.*"
 _PACKAGE = r"(?!file:)@?[A-Za-z][\w.+:/@^~=<>!,*#\[\]-]*"
-_EXACT = r"(?:@v?\d+\.\d+\.\d+(?:[-+][\w.]+)?|[@#][0-9a-f]{40}(?:#.*)?)$"
+_EXACT = r"@v?\d+\.\d+\.\d+(?:[-+][\w.+-]+)?$|[@#/][0-9a-f]{40}\b"
 _EXACT_IMAGE = r"@sha256:|:v?\d+\.\d+\.\d+[^/]*$"
 _EXACT_IN_PYTHON = r"(?:==|(?<!/)@)\d[\w.+!]*$"
 
@@ -73,7 +75,7 @@ def _image(words: Iterator[str]) -> str:
     """One with a bare name may well have been built on this machine."""
     for word in words:
         if not word.startswith("-"):
-            return word if "/" in word else ""
+            return word if "/" in word and "=" not in word else ""
         if not re.fullmatch(_CONTAINER_SWITCHES, word):
             next(words, "")
     return ""
@@ -88,6 +90,6 @@ def _package(words: Iterator[str], *, is_python: bool) -> str:
             break
         if option in _PACKAGE_OPTIONS or (option == "-p" and not is_python):
             return value.strip("\"'") or next(words, "")
-        if option in _VALUE_OPTIONS and not value:
+        if not value and (option in _VALUE_OPTIONS or re.search(CREDENTIAL_NAME, option)):
             next(words, "")
     return ""
