@@ -221,6 +221,7 @@ def test_padding_hides_no_instructions_and_what_is_left_out_is_named(world):
     files = {
         "skills/p/page.md": "\0" + "x" * 2_000_000 + "\na\u200bb",
         "bundle.js": "x" * 2_000_000,
+        "node_modules/a/index.js": TOKEN,
         "program": b"\0" + TOKEN.encode(),
         "data.js": "split(/a\u200bb/)",
         "skills/p/link.md": Link(str(world.root / "outside.md")),
@@ -229,6 +230,7 @@ def test_padding_hides_no_instructions_and_what_is_left_out_is_named(world):
     assert places(world, audited(world, files)) == [
         ("hidden-text", "warning", "skills/p/page.md", 2),
         ("not-searched", "note", "bundle.js", None),
+        ("not-searched", "note", "node_modules", None),
     ]
 
 

@@ -64,6 +64,9 @@ class _Search:
         self._plugin = plugin
         self._code = [part for part in parts if part.command is not None]
         self._instructions = {p for part in parts if part.kind in _INSTRUCTIONS for p in part.files}
+        self._commands_of_entry = {
+            c.name for c in plugin.entry.manifest.declared(manifest.COMMANDS)
+        }
         self._scripts = {path for part in self._code for path in part.files}
 
     def risks(self) -> Iterator[Risk]:
@@ -85,6 +88,8 @@ class _Search:
         return (path for path in paths if not path.endswith(_BINARY))
 
     def _file_risks(self, path: str, limit: int) -> Iterable[Risk]:
+        if path.endswith("/"):
+            return [Sign("not-searched", "Installed packages are not searched.").at(path, None)]
         is_prose = path.endswith(".md") or path == manifest.MANIFEST
         try:
             with open(os.path.join(self._plugin.folder, path), "rb") as file:
@@ -117,8 +122,7 @@ class _Search:
         if part.embedded_in:
             return part.embedded_in, None
         if part.kind in (GRANT, "shell"):  # of a command that a manifest writes out
-            own = self._plugin.own
-            return manifest.MANIFEST if own and manifest.COMMANDS in own.kinds else "", None
+            return "" if part.name in self._commands_of_entry else manifest.MANIFEST, None
         definition = json.loads(part.definition or "{}")
         words = [definition.get("command"), definition.get("url"), *as_list(definition.get("args"))]
         longest = max((w for w in words if isinstance(w, str)), key=len, default=part.command or "")

@@ -8,18 +8,23 @@ from marketplace.content.plugin import Plugin
 from marketplace.model.grants import SCRIPT_SUFFIXES, Grant
 from marketplace.system import trees
 
-_FOREIGN = (".git", "node_modules")
+_PACKAGES = ("node_modules", ".venv")
 _OWN_FILE = r"CLAUDE_PLUGIN_ROOT\}?[\\\"']*/([^\s\"'\\;|&)`]+)"
 _MOST_PATTERNS = 200  # more are not matched one by one, but taken to cover every script
 
 
 def own_files(plugin: Plugin, folder: str) -> list[str]:
-    """The files below one of the plugin's folders, by their paths in the plugin."""
+    """The files below one of the plugin's folders, by their paths in the plugin.
+
+    A folder of installed packages is listed with a final slash, in the place of its files.
+    """
     root, found = os.path.join(plugin.folder, ""), []
-    for entry in trees.walk(root + folder, _FOREIGN) if plugin.inside(folder) else ():
+    for entry in trees.walk(root + folder, (".git", *_PACKAGES)) if plugin.inside(folder) else ():
         path = entry.path.removeprefix(root).replace(os.sep, "/")
         if entry.is_file(follow_symlinks=False) or (entry.is_symlink() and is_file(plugin, path)):
             found.append(path)
+        elif entry.name in _PACKAGES:
+            found.append(f"{path}/")
     return sorted(found)
 
 

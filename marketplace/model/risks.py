@@ -26,7 +26,7 @@ RISKS = {
     "insecure-server": Rule("warning", "A plugin contacts a server without encryption."),
     "unpinned-package": Rule("warning", "A plugin runs a package with no exact version."),
     "unrestricted-bash": Rule("warning", "A skill or command may run anything without asking."),
-    "not-searched": Rule("note", "A file of a plugin was not searched for risks."),
+    "not-searched": Rule("note", "Part of a plugin was not searched for risks."),
 }
 
 
