@@ -26,7 +26,7 @@ RISKS = {
     "insecure-server": Rule("warning", "A plugin contacts a server without encryption."),
     "unpinned-package": Rule("warning", "A plugin runs a package with no exact version."),
     "unrestricted-bash": Rule("warning", "A skill or command may run anything without asking."),
-    "not-searched": Rule("note", "A file of a plugin was not searched for risks."),
+    "not-searched": Rule("note", "Part of a plugin was not searched for risks."),
 }
 
 
@@ -43,7 +43,7 @@ class Sign(NamedTuple):
 
     rule: str
     message: str
-    position: int | None = None
+    position: int = 0
     lowered: Severity | None = None
 
     def at(self, path: str, line: int | None) -> Risk:
@@ -51,10 +51,12 @@ class Sign(NamedTuple):
 
 
 # Joiners, direction marks and variation selectors have honest uses beside emoji and in other
-# scripts, so they count only between ASCII characters, or in a run. Tags spell three flags.
-_EMOJI_SELECTORS = "\ufe0e\ufe0f"
+# scripts, so they count only between ASCII characters, or in a run.
 _DUAL_USE = "\u00ad\u200c-\u200f\ufe00-\ufe0d\U000e0100-\U000e01ef"
-_INVISIBLE = "\u180e\u200b\u202a-\u202c\u2060-\u2064\u2066-\u2069\ufeff"
+# Stripped emoji leave selectors behind, and zero-width spaces escape Markdown or come with a paste.
+_HARMLESS_ALONE = f"{_DUAL_USE}\ufe0e\ufe0f\u200b"
+_INVISIBLE = "\u180e\u202a-\u202c\u2060-\u2064\u2066-\u2069\ufeff"
+# The one honest use of tag characters.
 _FLAGS = [
     "\U0001f3f4" + "".join(chr(0xE0000 + ord(letter)) for letter in f"gb{region}\x7f")
     for region in ("eng", "sct", "wls")
@@ -64,9 +66,10 @@ _DECEPTIVE = {
     "[\u202d\u202e]": "a bidirectional override, which shows text in another order than it is read",
 }
 _HIDDEN = (
-    f"[{_INVISIBLE}]|(?<=[ -~])[{_DUAL_USE}]{{1,2}}(?=[ -~])|[{_DUAL_USE}{_EMOJI_SELECTORS}]{{3}}"
+    f"[{_INVISIBLE}]|[{_HARMLESS_ALONE}]{{3}}|(?<=[ -~])[{_DUAL_USE}]{{1,2}}(?=[ -~])"
+    "|(?<=[A-Za-z])\u200b{1,2}(?=[A-Za-z])"
 )
-_SUSPECT = f"[{_INVISIBLE}{_DUAL_USE}{_EMOJI_SELECTORS}\u202d\u202e\U000e0000-\U000e007f]"
+_SUSPECT = f"[{_INVISIBLE}{_HARMLESS_ALONE}\u202d\u202e\U000e0000-\U000e007f]"
 _LOOPBACK = r"(?:.*\.)?localhost|127\.[\d.]+|::1|0\.0\.0\.0|host\.docker\.internal"
 
 
@@ -75,7 +78,8 @@ def in_any_text(text: str, *, is_prose: bool) -> Iterator[Sign]:
     if not text.isascii() and re.search(_SUSPECT, text):
         yield from _hidden_text(text, is_prose=is_prose)
     for position, kind in secrets.tokens(text):
-        yield Sign("secret-in-plugin", f"It holds what looks like {kind}.", position)
+        lowered: Severity | None = "note" if kind == secrets.OFTEN_PUBLIC else None
+        yield Sign("secret-in-plugin", f"It holds what looks like {kind}.", position, lowered)
 
 
 def in_commands(script: str) -> Iterator[Sign]:
