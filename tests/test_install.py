@@ -1,12 +1,9 @@
 """Adding a marketplace and installing from it."""
 
-import os
 import sys
-from types import SimpleNamespace
 
 import pytest
 
-from marketplace.system.moves import rename
 from tests.support.world import Link, Script, catalog, github, plugin, read, tree, write
 
 
@@ -156,20 +153,3 @@ def test_plugins_that_differ_only_in_case_never_share_a_folder(world):
         assert not world.cached("Lint@m").samefile(world.cached("lint@m"))
     else:
         assert world.refused("install", "Lint@m")["failureCode"] == "plugin_folder_held"
-
-
-def test_on_windows_a_rename_waits_for_a_scanner_to_let_go(world, monkeypatch):
-    refusals, replace = [PermissionError(), PermissionError()], os.replace
-
-    def held(source, target):
-        if refusals:
-            raise refusals.pop()
-        replace(source, target)
-
-    write(world.root, {"staged": "new"})
-    monkeypatch.setattr("marketplace.system.moves.sys", SimpleNamespace(platform="win32"))
-    monkeypatch.setattr(os, "replace", held)
-
-    rename(world.root / "staged", world.root / "placed")
-
-    assert (world.root / "placed").read_text() == "new"

@@ -48,6 +48,9 @@ class Configuration:
         self._inspector = Inspector(installation, claude_version if is_live else lambda: None)
         self._user = read_settings(installation.user, findings, has_lock=True)
         self._site = Site("configuration", findings.host, inert(str(places.config)), [], [])
+        if not is_live and (root := installation.user.get("env", "CLAUDE_CODE_PLUGIN_CACHE_DIR")):
+            message = f"{places.user_settings} moves its plugins to {root}."
+            findings.warnings.append(f"{message} They are audited only if that folder is named.")
         self._read_marketplaces()
         self.marketplaces = self._site.in_effect()
         self._lines: dict[str, int] = {}

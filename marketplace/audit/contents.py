@@ -16,15 +16,16 @@ from marketplace.diagnose.contents import read_contents
 from marketplace.diagnose.loading import skills_folder_plugins
 from marketplace.diagnose.plugins import PluginState
 from marketplace.diagnose.problems import Problem
-from marketplace.model.content import compare, content_hash
+from marketplace.model.content import compare
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
-from marketplace.state.receipts import Receipt, fingerprint_folder
-from marketplace.system import files, trees
+from marketplace.state.fingerprints import fingerprint_leniently, may_have_hash
+from marketplace.state.receipts import Receipt
+from marketplace.system import files, native, trees
 
 _INSTRUCTIONS = ("skill", "command", "agent", "output-style")
 # Joiners, direction marks and variation selectors have honest uses beside emoji and other
@@ -106,14 +107,18 @@ def verify(
     plugin: str, folder: Path, receipt: Receipt | None, pin: PluginPin | None, findings: Findings
 ) -> None:
     """Against mkt's receipt, which can name the files, and against the lock's hash."""
-    actual = fingerprint_folder(folder, receipt.files if receipt else {})
+    actual = fingerprint_leniently(folder, receipt.files) if receipt else {}
     if receipt and (difference := compare(receipt.files, actual)):
         message = "Since it was installed: " + "; ".join(
             f"{how} {abridged(paths, 5)}" for how, paths in difference._asdict().items() if paths
         )
-    elif pin and content_hash(actual) != pin.hash:
+    elif not pin or (receipt.hash == pin.hash if receipt else may_have_hash(folder, pin.hash)):
+        return
+    elif receipt or native.HAS_MODES_AND_LINKS:
         message = "Its files are not the ones that the lock pins"
     else:
+        cause = "this disk holds no run bits or links, which the lock's hash covers"
+        findings.warnings.append(f"{plugin} could not be verified: {cause}. Run `mkt verify`.")
         return
     fix = f"Run `mkt verify --repair {quote(plugin)}`."
     findings.add(Breach.of("content-modified", plugin, f"{message}.", fix), folder, None)

@@ -44,7 +44,7 @@ class Scan:
         """The user's configuration, the current folder, and every project with an install."""
         owner = self._configuration(places, is_live=True)
         here = [Path.cwd(), local_settings_folder(Path.cwd())]
-        for project in dict.fromkeys(map(str, [*here, *owner.projects])):
+        for project in map(str, dict.fromkeys([*here, *owner.projects])):
             if os.path.isdir(folder := f"{project}/.claude"):
                 entries = self._list(folder)
                 is_config = os.path.realpath(folder) == os.path.realpath(places.config)

@@ -7,6 +7,7 @@ import click
 
 from marketplace.diagnose.marketplaces import offered
 from marketplace.model.errors import MktError
+from marketplace.state import variables
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
 
@@ -15,6 +16,7 @@ Completer = Callable[[click.Context, click.Parameter, str], list[str]]
 
 def _completer(names: Callable[[Installation], Iterable[object]]) -> Completer:
     def complete(ctx: click.Context, param: click.Parameter, incomplete: str) -> list[str]:
+        variables.adopt()
         try:
             found = set(map(str, names(Installation(Places.from_environment(), Path.cwd()))))
         except (MktError, OSError):

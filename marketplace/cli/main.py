@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from marketplace.system import process
+from marketplace.system import native, process
 
 _ENDING_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGBREAK")
 
@@ -17,6 +17,7 @@ def main() -> None:
     # Scanning for cycles while modules load, and tearing them down, cost a fifth of a short run.
     gc.set_threshold(200_000)
     _prepare_streams()
+    native.ignore_programs_in_working_folder()
     from marketplace.cli import failures, group
 
     def run() -> object:
@@ -39,7 +40,7 @@ def _prepare_streams() -> None:
         if (stream := getattr(sys, name)) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
         elif mode == "w" and isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+            stream.reconfigure(encoding=native.OUTPUT_ENCODING, errors="backslashreplace")
 
 
 def _on_ending_signals(handler: Callable[[int, object], None]) -> None:

@@ -10,6 +10,7 @@ import click
 from marketplace.cli import failures
 from marketplace.model.ids import SCOPES
 from marketplace.model.jsontext import JsonObject, present
+from marketplace.state import variables
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Subject = Callable[[Mapping[str, Any]], JsonObject]  # a failure's fields, from the parameters
@@ -62,6 +63,7 @@ def shared(
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
         def gathered(**given: Any) -> int:
+            variables.adopt()
             name, fields = failures.command_name(click.get_current_context()), Call._fields
             call = Call(name, **{field: given.pop(field) for field in fields if field in given})
             if call.yes and call.accept_command:

@@ -13,6 +13,7 @@ from marketplace.cli.progress import Progress
 from marketplace.cli.reporting import Wording, installation_for, report
 from marketplace.fetch.workspace import Workspace
 from marketplace.resolve.session import Consent, Session
+from marketplace.state import variables
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
 from marketplace.state.seeds import open_seed
@@ -27,8 +28,9 @@ def is_interactive() -> bool:
 
 def places_to_write() -> Places:
     places = Places.from_environment()
-    account.become_owner(places.config, places.root)
-    return places
+    if account.become_owner(places.config, places.root):
+        variables.adopt()
+    return Places.from_environment()
 
 
 def ask(question: str, progress: Progress) -> bool:

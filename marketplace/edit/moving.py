@@ -30,7 +30,7 @@ def move_plugin(
         note_keychain(draft, new, "must be entered again")
         _move_records(draft, session, old, new)
     data, target = draft.places.data(old), draft.places.data(new)
-    if os.path.lexists(data) and not is_same_file(data, target):
+    if os.path.lexists(data) and not files.is_same(data, target):
         if files.children(target):
             message = f"Both {data} and {target} hold data. Move one of them away first."
             raise MktError("conflict", message)
@@ -40,11 +40,6 @@ def move_plugin(
 def rename_keys(settings: Editor, old: PluginId, new: PluginId) -> None:
     settings.merge(ENABLED, str(old), into=str(new), may_differ=True)
     settings.merge(OPTIONS, str(old), into=str(new))
-
-
-def is_same_file(one: Path, other: Path) -> bool:
-    """Also true where the disk ignores case."""
-    return one == other or (one.exists() and other.exists() and one.samefile(other))
 
 
 def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) -> None:
@@ -64,7 +59,7 @@ def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) 
             moved.append(record._replace(plugin=new, folder=folder, snapshot=snapshot).rewritten())
         _copy_folder(draft, session, record.folder, folder)
     draft.set_records(new, already + moved)
-    if is_same_file(versions, targets):
+    if files.is_same(versions, targets):
         return
     if any(map(is_in_use, files.children(versions))):
         for record in records:
@@ -76,7 +71,7 @@ def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) 
 
 def _copy_folder(draft: Draft, session: Session, folder: Path, target: Path) -> None:
     """A copy, so that the old name works until the new one is whole."""
-    if draft.is_placed(target) or not folder.is_dir() or is_same_file(folder, target):
+    if draft.is_placed(target) or not folder.is_dir() or files.is_same(folder, target):
         return
     copy, receipt = session.workspace.new_copy(folder), draft.places.receipt(folder)
     for marker in (".in_use", ".orphaned_at"):

@@ -1,6 +1,5 @@
 """A plugin's options: plain ones in user settings, sensitive ones with the credentials."""
 
-import sys
 from collections.abc import Mapping
 
 from marketplace.model.ids import PluginId
@@ -8,6 +7,7 @@ from marketplace.model.options import Option, parse_value, refused
 from marketplace.model.policy import OPTIONS
 from marketplace.state.document import SECRETS
 from marketplace.state.installation import Installation
+from marketplace.system import native
 from marketplace.transaction.draft import Draft
 
 
@@ -18,7 +18,7 @@ def save(
     if not options[key].is_secret:
         draft.edit(draft.user).set(OPTIONS, str(plugin), "options", key, value=value)
         return
-    if sys.platform == "darwin":
+    if native.HAS_KEYCHAIN:
         cause = "belongs in the Keychain, which mkt cannot write."
         raise refused(key, f"{cause} Use `claude plugin configure`.")
     draft.edit(draft.credentials).set(SECRETS, str(plugin), key, value=value)

@@ -1,6 +1,5 @@
 """Putting packages into the cache and the records."""
 
-import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
@@ -16,7 +15,8 @@ from marketplace.model.ids import PluginId, Slot, folder_name
 from marketplace.model.text import abridged, plural
 from marketplace.resolve.package import Package
 from marketplace.resolve.session import Session
-from marketplace.state.receipts import fingerprint_folder, receipt_of, render_receipt
+from marketplace.state.fingerprints import fingerprint_folder
+from marketplace.state.receipts import receipt_of, render_receipt
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
 
@@ -107,9 +107,11 @@ def node_packages(session: Session, folders: Iterable[Path]) -> dict[Path, Path 
 
 
 def require_own_folder(draft: Draft, plugin: PluginId) -> None:
+    ignores_case = draft.places.ignores_case
+
     def spelled(other: PluginId) -> str:
         name = folder_name(str(other))
-        return name if sys.platform == "linux" else name.lower()
+        return name.lower() if ignores_case else name
 
     ours = spelled(plugin)
     for other in draft.records.plugins:

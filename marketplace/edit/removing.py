@@ -1,6 +1,5 @@
 """Taking a plugin out of the records. Whatever goes is set aside, so `mkt undo` can return it."""
 
-import sys
 from typing import Literal, NamedTuple
 
 from marketplace.model.ids import PluginId, Slot
@@ -8,6 +7,7 @@ from marketplace.model.policy import ENABLED, OPTIONS
 from marketplace.state.document import SECRETS
 from marketplace.state.records import Record
 from marketplace.state.settings import Settings
+from marketplace.system import files, native
 from marketplace.transaction.draft import Draft
 
 Saved = Literal["data", "options", "secrets"]
@@ -56,13 +56,13 @@ def remove_switch(draft: Draft, settings: Settings, plugin: PluginId) -> None:
 
 def retire_folder(draft: Draft, record: Record) -> None:
     """Mark a folder that no record uses. It stays, since a running session may have it loaded."""
-    is_used = any(other.folder == record.folder for other in draft.records.of(record.plugin))
+    is_used = any(files.is_same(o.folder, record.folder) for o in draft.records.of(record.plugin))
     if not is_used and record.folder.is_relative_to(draft.places.cache):
         draft.mark_orphaned(record.folder)
 
 
 def note_keychain(draft: Draft, plugin: PluginId, consequence: str) -> None:
-    if sys.platform == "darwin" and not draft.credentials.secrets(plugin):
+    if native.HAS_KEYCHAIN and not draft.credentials.secrets(plugin):
         draft.warn(f"mkt cannot reach the Keychain: any secrets of {plugin} there {consequence}.")
 
 

@@ -108,7 +108,7 @@ def _move_registration(
         registering.write_registration(draft, new, marketplace.source)
         marketplace = marketplace._replace(source=source_of(draft, new))
     if not isinstance(marketplace.source, Local):
-        if not moving.is_same_file(known.location, draft.places.marketplace(new)):
+        if not files.is_same(known.location, draft.places.marketplace(new)):
             registering.set_copy_aside(draft, known)
         if not marketplace.is_staged:
             copy = session.workspace.new_copy(known.location)

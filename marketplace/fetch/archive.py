@@ -11,9 +11,11 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, NamedTuple
 
+from marketplace.fetch import modes
 from marketplace.fetch.folders import looks_like_plugin
+from marketplace.model.content import FINDER_FILE
 from marketplace.model.errors import MktError
-from marketplace.system import trees
+from marketplace.system import native, trees
 
 MAX_DOWNLOAD = 256 << 20
 _DAMAGE = (zlib.error, lzma.LZMAError, EOFError)
@@ -64,16 +66,20 @@ def untar(file: Path, target: Path) -> Path:
 
 def _unpack(members: Iterable[_Member], target: Path, allowance: int) -> None:
     checked: dict[Path, _Member] = {}
+    noted = {}
     for number, member in enumerate(members, start=1):
         path = PurePosixPath(member.name.replace("\\", "/"))  # as older Windows tools write it
         allowance -= member.size
         if path.is_absolute() or ".." in path.parts or ":" in member.name[:2] or not path.parts:
             raise _refused(f'its entry "{member.name}" leads out of the plugin')
+        if not all(map(native.can_name_file, path.parts)):
+            raise _refused(f'its entry "{member.name}" has a name that this system does not allow')
         if number > _MAX_ENTRIES:
             raise _refused(f"it has more than {_MAX_ENTRIES:,} entries")
         if member.size > _MAX_FILE or allowance < 0:
             raise _refused("it expands past the limits of 512 MiB a file, 1 GiB in all, and 50:1")
-        checked[target / path] = member
+        checked[Path(native.long_path(target / path))] = member
+        noted[str(path)] = member.mode
     # Folders come first and nothing is overwritten, so no write can pass through a link.
     for folder in {place.parent for place in checked}:
         trees.make_folders(folder)
@@ -81,15 +87,16 @@ def _unpack(members: Iterable[_Member], target: Path, allowance: int) -> None:
         content = member.open()
         assert content
         if stat.S_ISLNK(member.mode):
-            place.symlink_to(content.read(4096).decode())
+            modes.make_link(place, content.read(4096).decode())
             continue
         place.touch(0o777 if member.mode & 0o100 else 0o666, exist_ok=False)
         with content, place.open("wb") as out:
             shutil.copyfileobj(content, out)
+    modes.note(target, noted)
 
 
 def _only_folder(folder: Path) -> Path:
-    inside = [child for child in folder.iterdir() if child.name != ".DS_Store"]
+    inside = [child for child in folder.iterdir() if child.name not in (FINDER_FILE, ".git")]
     is_wrapper = len(inside) == 1 and inside[0].is_dir() and not inside[0].is_symlink()
     return inside[0] if is_wrapper else folder
 

@@ -3,14 +3,13 @@
 import json
 import os
 import re
-import sys
 from pathlib import Path
 
 from marketplace.fetch.folders import Copy, looks_like_plugin
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.text import CREDENTIAL_NAME, command_problem
-from marketplace.system import process
+from marketplace.system import native, process
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 20_000
@@ -35,7 +34,7 @@ def produce(command: str, timeout: float) -> Path:
 
 def link_plugin(source: Path, target: Path) -> Copy:
     """Link mode: one absolute link for each entry at the top of the folder."""
-    if sys.platform == "win32":
+    if not native.HAS_MODES_AND_LINKS:
         raise MktError("error_unknown", "Link mode does not work on Windows.")
     import hashlib
 

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from marketplace.fetch import modes
 from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
 from marketplace.fetch.workspace import Workspace, remove_tree
 from marketplace.model.address import parse_address, split_login
@@ -178,6 +179,7 @@ class Repository:
         def write(route: Route | None) -> Checkout:
             target = self.workspace.new_folder()
             self._transport.check_out(route, objects, objects.stem, target, folders)
+            modes.note_commit(target, objects, objects.stem)
             return Checkout(target, objects)
 
         if not objects.suffix:

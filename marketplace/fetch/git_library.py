@@ -21,10 +21,10 @@ from dulwich.object_store import DiskObjectStore, iter_tree_contents, peel_sha
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID
 from dulwich.repo import Repo
 
-from marketplace.fetch import network
+from marketplace.fetch import modes, network
 from marketplace.fetch.transport import GitError, Route, peeled
 from marketplace.fetch.workspace import Workspace
-from marketplace.system import trees
+from marketplace.system import native, trees
 
 
 class GitLibrary:
@@ -78,7 +78,7 @@ class GitLibrary:
     def check_out(
         self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
     ) -> None:
-        origin = route or Route(str(objects))
+        origin, target = route or Route(str(objects)), Path(native.long_path(target))
         is_safe = get_path_element_validator(self._config)
         with _translated(origin), closing(DiskObjectStore(objects)) as store:
             head = store[ObjectID(commit.encode())]
@@ -102,7 +102,7 @@ class GitLibrary:
                 if S_ISGITLINK(entry.mode):
                     path.mkdir()
                 elif stat.S_ISLNK(entry.mode):
-                    path.symlink_to(os.fsdecode(store.get_raw(entry.sha)[1]))
+                    modes.make_link(path, os.fsdecode(store.get_raw(entry.sha)[1]))
                 else:
                     path.touch(0o777 if entry.mode & 0o100 else 0o666, exist_ok=False)
                     values = attrs.match_path(rules, entry.path)
@@ -138,6 +138,7 @@ class GitLibrary:
             "headers": configured.headers,
             "ca_certs": configured.connection_pool_kw.get("ca_certs")
             or network.certificate_bundle(self._workspace),
+            "ssl_context": network.tls_context(),
             "timeout": network.silence_limit(),
             "retries": urllib3.Retry(connect=0, read=0, other=0, redirect=5),
         }

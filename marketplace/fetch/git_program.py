@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
@@ -10,7 +9,7 @@ from marketplace.fetch import network
 from marketplace.fetch.transport import GitError, Route, make_git_dir, peeled
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.errors import MktError
-from marketplace.system import process
+from marketplace.system import native, process
 
 # Inside a git hook these name the user's own repository.
 _LOCAL_VARIABLES = (
@@ -39,7 +38,7 @@ _SETTINGS = (
     "core.fsync=none",  # the store is a cache, and a damaged entry is fetched again
     # What is written must not depend on the user's settings.
     "core.autocrlf=false", "core.eol=lf", f"core.attributesFile={os.devnull}",
-    f"core.symlinks={sys.platform != 'win32'}", "core.longpaths=true",
+    f"core.symlinks={native.HAS_MODES_AND_LINKS}", "core.longpaths=true",
 )  # fmt: skip
 _LOGIN_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MKT_USER" "$MKT_PASSWORD"; }; f'
 _SYMPTOMS = {
@@ -164,7 +163,7 @@ class GitProgram:
         Debian's git reads every root twice, from a bundle and from a folder; leaving the
         folder out saves half the time of a small fetch.
         """
-        if level == 0 and sys.platform == "linux" and "GIT_SSL_CAPATH" not in os.environ:
+        if level == 0 and native.HAS_CERTIFICATE_FOLDER and "GIT_SSL_CAPATH" not in os.environ:
             return {"GIT_SSL_CAPATH": str(self._empty() / "refs")}
         if level == 2 and network.named_certificates():
             return {"GIT_SSL_CAINFO": network.certificate_bundle(self._workspace)}

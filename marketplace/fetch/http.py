@@ -15,6 +15,7 @@ from marketplace.model.text import human_size, redact
 
 if TYPE_CHECKING:
     from requests import Response
+    from requests.adapters import HTTPAdapter
 
 _MAX_REDIRECTS = 5
 
@@ -92,7 +93,7 @@ def _follow(
         trust = address.scheme == "http" or network.certificate_bundle(workspace)
         options: Any = session.merge_environment_settings(url, {}, True, trust, None)
         # The adapter, unlike the session, does not read a redirect's body without limit.
-        adapter = session.get_adapter(url)
+        adapter = _tls_adapter() if address.scheme == "https" else session.get_adapter(url)
         response = adapter.send(
             session.prepare_request(request), timeout=network.silence_limit(), **options
         )
@@ -105,6 +106,17 @@ def _follow(
             raise _failure(codes.get(status, "error_network"), start, f"HTTP {status}")
         url = urljoin(url, response.headers["Location"])
     raise _failure("error_network", start, f"more than {_MAX_REDIRECTS} redirects")
+
+
+def _tls_adapter() -> "HTTPAdapter":
+    from requests.adapters import HTTPAdapter
+
+    class Adapter(HTTPAdapter):
+        def build_connection_pool_key_attributes(self, *args: Any, **kwargs: Any) -> Any:
+            host, pool = super().build_connection_pool_key_attributes(*args, **kwargs)
+            return host, {**pool, "ssl_context": network.tls_context()}
+
+    return Adapter()
 
 
 def _unchanged(request: Any) -> Any:

@@ -2,8 +2,13 @@
 
 import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from marketplace.fetch.workspace import Workspace
+from marketplace.model.errors import MktError
+
+if TYPE_CHECKING:
+    from ssl import SSLContext
 
 _CERTIFICATE_VARIABLES = (
     "GIT_SSL_CAINFO", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
@@ -40,3 +45,22 @@ def certificate_bundle(workspace: Workspace) -> str:
         return str(bundle)
 
     return workspace.once("certificates", build)
+
+
+def tls_context() -> "SSLContext":
+    """Trusts what the system's own store trusts, and shows Claude Code's client certificate."""
+    import ssl
+
+    import truststore
+
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if certificate := os.environ.get("CLAUDE_CODE_CLIENT_CERT"):
+        key = os.environ.get("CLAUDE_CODE_CLIENT_KEY") or None
+        passphrase = os.environ.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "")  # None would prompt
+        try:
+            context.load_cert_chain(certificate, key, passphrase)
+        except OSError as error:
+            message = f"CLAUDE_CODE_CLIENT_CERT names {certificate}, which cannot be used"
+            advice = "Check it, CLAUDE_CODE_CLIENT_KEY and CLAUDE_CODE_CLIENT_KEY_PASSPHRASE."
+            raise MktError("error_auth", f"{message} ({error.strerror}). {advice}") from None
+    return context

@@ -1,5 +1,6 @@
 """The user's own npm, which knows their registry. No package's scripts ever run."""
 
+import os
 import re
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _QUIET = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
 _NPM_LOCKS = ("npm-shrinkwrap.json", "package-lock.json")
 _OTHER_LOCKS = ("bun.lock", "bun.lockb", "yarn.lock", "pnpm-lock.yaml")
 _INSTALL_SECONDS = 60
+_REGISTRY = "NPM_CONFIG_REGISTRY"
 
 
 def pack(
@@ -23,9 +25,10 @@ def pack(
     """The tarball, in the store, and the version that it is."""
     with workspace.fetching(f"npm:{package}"):
         folder = workspace.new_folder()
-        options = [f"--registry={registry}"] if registry else []
-        words = ["pack", "--json", "--prefer-online", *options, "--", f"{package}@{version}"]
-        output = _npm(words, folder, network.time_limit())
+        # With a package.json of its own, npm takes no settings from the folders above.
+        (folder / "package.json").write_bytes(b"{}")
+        words = ["pack", "--json", "--prefer-online", "--", f"{package}@{version}"]
+        output = _npm(words, folder, network.time_limit(), registry)
     described = jsontext.parse(output, "npm's answer", "error_unknown")
     packed = described[0] if isinstance(described, list) else described[package]
     return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
@@ -74,12 +77,16 @@ def _read(path: Path) -> JsonObject:
     return jsontext.parse_object(text, path.name, "error_validation")
 
 
-def _npm(words: list[str], folder: Path, timeout: float) -> str:
+def _npm(words: list[str], folder: Path, timeout: float, registry: str | None = None) -> str:
     if not (program := process.which("npm")):
         raise MktError("error_unknown", "npm is not on PATH.")
     # npm's own retries wait a minute and more for a registry that is gone.
-    settings = [f"--prefix={folder}", "--fetch-retries=0", "--git=false", *_QUIET]
-    done = process.run([program, *settings, *words], cwd=folder, timeout=timeout)
+    settings = ["--fetch-retries=0", "--git=false", "--workspaces=false", "--global=false", *_QUIET]
+    env = dict(os.environ)
+    if registry:  # not as an argument, since cmd.exe would expand its percent signs
+        env = {name: text for name, text in env.items() if name.upper() != _REGISTRY}
+        env[_REGISTRY] = registry
+    done = process.run([program, *settings, *words], cwd=folder, timeout=timeout, env=env)
     if done.ok:
         return done.output
     lines = [re.sub("^npm (error|ERR!) ", "", line) for line in done.errors.splitlines()]

@@ -1,12 +1,16 @@
 """A plugin's content as a table of fingerprints, which decides whether it changed."""
 
+import posixpath
 import re
+from collections.abc import Iterator
 from typing import NamedTuple
 
 # Relative path -> "file:<sha256>", "exec:<sha256>" or "link:<target>".
 Files = dict[str, str]
 
 MARKERS = (".in_use", ".orphaned_at", ".git")
+FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens
+MAX_LINK_HOPS = 40
 
 
 class Revision(NamedTuple):
@@ -53,3 +57,20 @@ def compare(expected: Files, actual: Files) -> Difference:
         sorted(actual.keys() - expected.keys()),
         sorted(expected.keys() - actual.keys()),
     )
+
+
+def stand_ins(files: Files, link: str, chain: tuple[str, ...] = ()) -> Iterator[tuple[str, str]]:
+    """The copies that take a link's place on a disk without links, each with its original.
+
+    A link that leads nowhere, or in a circle, is its own original: a file with its target's name.
+    """
+    destination = files[link].removeprefix("link:")
+    target = posixpath.normpath(posixpath.join(posixpath.dirname(link), destination))
+    shown = [target] if target in files else [p for p in files if p.startswith(f"{target}/")]
+    if not shown or link in shown or link in chain or len(chain) > MAX_LINK_HOPS:
+        yield link, link
+        return
+    for path in shown:
+        is_link = files[path].startswith("link:")
+        for copy, original in stand_ins(files, path, (*chain, link)) if is_link else [(path, path)]:
+            yield link + copy.removeprefix(target), original

@@ -9,10 +9,10 @@ from typing import Literal, NamedTuple
 
 from marketplace.model.errors import MktError
 from marketplace.state.installation import Installation
-from marketplace.state.leases import is_in_use, is_running
+from marketplace.state.leases import is_in_use
 from marketplace.state.places import Places
 from marketplace.state.receipts import receipt_of
-from marketplace.system import files, moves
+from marketplace.system import files, moves, native
 from marketplace.system.checkouts import head_commit
 from marketplace.transaction import execution, journal, locks
 
@@ -72,13 +72,17 @@ def survey(places: Places, *, everything: bool) -> list[Garbage]:
 
 def _old_versions(installation: Installation, folders: list[Path]) -> Iterator[Path]:
     places, records = installation.places, installation.records
-    recorded = {record.folder for record in records.all()}
+    spelled = str.lower if places.ignores_case else str
+    recorded = {spelled(str(record.folder)) for record in records.all()}
     # Claude Code also loads an enabled plugin that has no record.
-    unrecorded = {places.versions(p) for p in installation.mentioned_plugins() if not records.of(p)}
+    mentioned = (p for p in installation.mentioned_plugins() if not records.of(p))
+    unrecorded = {spelled(str(places.versions(plugin))) for plugin in mentioned}
     for folder in folders:
-        if _is_unfinished(folder.parent.parent) or folder in recorded or not folder.is_dir():
+        is_recorded = spelled(str(folder)) in recorded
+        if _is_unfinished(folder.parent.parent) or is_recorded or not folder.is_dir():
             continue
-        spared = folder.parent in unrecorded and not (folder / ".orphaned_at").exists()
+        may_load = spelled(str(folder.parent)) in unrecorded
+        spared = may_load and not (folder / ".orphaned_at").exists()
         through_link = folder.parent.is_symlink() or folder.parent.parent.is_symlink()
         if not spared and not through_link and not is_in_use(folder):
             yield folder
@@ -106,7 +110,7 @@ def _unused_store(installation: Installation) -> Iterator[Path]:
 def _leftovers(places: Places) -> Iterator[Path]:
     for folder in files.children(places.own / "staging"):
         owner = folder.name.partition("-")[0]
-        if _is_abandoned(folder) or not (owner.isdecimal() and is_running(int(owner))):
+        if _is_abandoned(folder) or not (owner.isdecimal() and native.is_running(int(owner))):
             yield folder
     unfinished = (
         *filter(_is_unfinished, files.children(places.cache)),
@@ -146,7 +150,7 @@ def _delete(places: Places, path: Path) -> None:
         doomed = path.with_name(f"{doomed.name}.tmp")
     if path.is_dir():
         moves.discard(path, doomed)
-    path.unlink(missing_ok=True)
+    files.remove(path)
     if places.cache in path.parents:
         places.receipt(path).unlink(missing_ok=True)
         execution.prune_empty(places, path.parent)

@@ -15,8 +15,9 @@ from marketplace.resolve.package import Package
 from marketplace.resolve.pins import pin_of
 from marketplace.resolve.requirements import provide, requirements_of
 from marketplace.resolve.session import Session
+from marketplace.state.fingerprints import fingerprint_folder
 from marketplace.state.places import Places
-from marketplace.state.receipts import fingerprint_folder, render_receipt
+from marketplace.state.receipts import render_receipt
 from marketplace.state.seeds import INDEX, is_seed
 from marketplace.system import files
 from marketplace.transaction.draft import Draft

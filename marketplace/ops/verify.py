@@ -23,7 +23,8 @@ from marketplace.resolve.restore import as_installed
 from marketplace.resolve.selection import pick_records
 from marketplace.resolve.session import Session
 from marketplace.resolve.staging import package_hash
-from marketplace.state.receipts import fingerprint_folder, receipt_of
+from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
+from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
 from marketplace.system.checkouts import head_commit
 from marketplace.transaction.draft import Draft
@@ -113,7 +114,7 @@ def _plugin(
         raise MktError("check_incomplete", cause)
     else:
         files = staged.files if (staged := original().staged) else {}
-    return _Inspection(compare(files, fingerprint_folder(state.folder, files)), restore)
+    return _Inspection(compare(files, fingerprint_leniently(state.folder, files)), restore)
 
 
 def _marketplace(
@@ -134,7 +135,7 @@ def _marketplace(
 
     if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):
         expected = fingerprint_folder(original().root, {})
-        difference = compare(expected, fingerprint_folder(known.location, expected))
+        difference = compare(expected, fingerprint_leniently(known.location, expected))
     else:
         stored = attempt(lambda: read_marketplace(source, known.location, name))
         if isinstance(stored, MktError) or not pin or pin.state != stored.pin().state:
@@ -156,5 +157,6 @@ def _against_receipts(
             path = folder.relative_to(stored.root).as_posix()
             copy = copy_plugin(folder, stored.root, session.workspace.new_path())
             expected |= {f"{path}/{file}": value for file, value in receipt.files.items()}
-            actual |= {f"{path}/{file}": value for file, value in copy.files.items()}
+            found = fingerprint_leniently(copy.folder, receipt.files)
+            actual |= {f"{path}/{file}": value for file, value in found.items()}
     return compare(expected, actual)

@@ -1,6 +1,5 @@
 """What every kind of origin must be able to say and do."""
 
-import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -8,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from marketplace.fetch import modes
 from marketplace.fetch.folders import Copy
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.content import Revision
@@ -108,8 +108,9 @@ def inside_path(path: str) -> str:
 
 
 def folder_in(root: Path, path: str, if_absent: MktError) -> Path:
-    folder = root / path
-    if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+    disk = modes.disk()
+    folder = Path(disk.resolve(root / path))
+    if not folder.is_relative_to(disk.resolve(root)):
         message = f"Its folder {path} is a link that leads out."
         raise MktError("marketplace_entry_path_refused", message)
     if not folder.is_dir():

@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from marketplace.fetch import modes
 from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.model.content import Revision
 from marketplace.model.errors import MktError
@@ -78,6 +79,8 @@ class Relative(Origin):
                 return f"lacks the submodule {path}"
         if order.marketplace.is_staged:
             return None
+        if not modes.are_known(root):
+            return "has lost its run bits and links"
         is_clone = (root / ".git/index").exists()
         if is_clone and b"\r\n" in (files.read_bytes(root / CATALOG_PATH) or b""):
             return "Claude Code checked out with converted line ends"

@@ -164,7 +164,7 @@ def _from_git(policy: Policy, session: Session, source: Git, ref: str | None) ->
         _write_catalog(session, catalog, root)
     # Claude Code needs no objects here: HEAD gives versions, and `shallow` arms its takeover guard.
     git_dir = root / ".git"
-    git_dir.mkdir()
+    git_dir.mkdir(exist_ok=True)
     (git_dir / "claude-code-sparse-paths.json").write_text(json.dumps({"sparsePaths": sparse}))
     make_git_dir(git_dir, checkout.commit)
     return Marketplace(catalog.name, source, root, catalog, checkout.commit, is_staged=True)

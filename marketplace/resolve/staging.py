@@ -12,8 +12,9 @@ from marketplace.origins.base import Order, Origin
 from marketplace.resolve.fetching import request_headers
 from marketplace.resolve.package import Offer, Package
 from marketplace.resolve.session import Session
+from marketplace.state.fingerprints import fingerprint_folder
 from marketplace.state.installation import Installation
-from marketplace.state.receipts import fingerprint_folder, installed_hash, read_receipt
+from marketplace.state.receipts import installed_hash, read_receipt
 
 
 def require_permission(installation: Installation, session: Session, offer: Offer) -> None:

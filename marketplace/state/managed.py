@@ -1,39 +1,47 @@
 """Reading the organization's managed settings. No flag or variable moves them."""
 
-import sys
 from pathlib import Path
 
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
-from marketplace.model.policy import Policy
-from marketplace.system import files
+from marketplace.model.policy import ALIASES, ALLOWLIST, Policy
+from marketplace.state import devices
+from marketplace.state.devices import UNREADABLE, Documents
+from marketplace.system import files, native
 
-_CODE = "managed_settings_unreadable"
-_FOLDERS = {
-    "darwin": "/Library/Application Support/ClaudeCode",
-    "win32": r"C:\Program Files\ClaudeCode",
-}
-MANAGED_FILE = Path(_FOLDERS.get(sys.platform, "/etc/claude-code"), "managed-settings.json")
-
-
-def machine_documents() -> dict[Path, JsonObject]:
-    """Device management outranks the files, unless it asks to be merged with them."""
-    device = _device_policy()
-    if not device:
-        return _read_all(MANAGED_FILE)
-    merged = _read_all(MANAGED_FILE) if device.get("managedSourcesBehavior") == "merge" else {}
-    if Policy([device]).allowlist is not None:
-        lists = {"strictKnownMarketplaces": None, "allowedMarketplaces": None}
-        merged = {path: document | lists for path, document in merged.items()}
-    return merged | {Path("device management"): device}
+MANAGED_FILE = native.POLICY_FOLDER / "managed-settings.json"
+_MERGE = "managedSourcesBehavior"
+_WSL = "wslInheritsWindowsSettings"
 
 
-def documents_at(path: Path) -> dict[Path, JsonObject]:
-    """A policy that the user names: one file, or a folder laid out like the system's."""
-    documents = _read_all(path / MANAGED_FILE.name) if path.is_dir() else _read([path])
+def machine_documents() -> Documents:
+    """The best-ranked source is the whole policy, unless it asks to be merged with the others."""
+    best, *others = _sources() or [{}]
+    if _value(best, _MERGE) != "merge":
+        return best
+    merged = best
+    for source in others:
+        if Policy(merged.values()).allowlist is not None:
+            unset = dict.fromkeys((ALLOWLIST, ALIASES[ALLOWLIST]))
+            source = {path: document | unset for path, document in source.items()}
+        merged = source | merged
+    return merged
+
+
+def documents_with_variables() -> list[JsonObject]:
+    """Lowest rank first. For `env` every source counts, variable by variable."""
+    return [document for source in reversed(_sources()) for document in source.values()]
+
+
+def documents_at(path: Path) -> Documents:
+    """A policy that the user names: a file, a macOS profile, or a folder like the system's."""
+    if path.is_dir():
+        documents = _read_all(path / MANAGED_FILE.name)
+    else:
+        documents = devices.read_profile(path) if path.suffix == ".plist" else _read([path])
     if not documents:
-        raise MktError(_CODE, f"There is no policy at {path}.")
+        raise MktError(UNREADABLE, f"There is no policy at {path}.")
     return documents
 
 
@@ -45,10 +53,37 @@ def unreadable_policy(policy: Policy, config: Path) -> list[str]:
         signs.append(f"server-managed settings ({remote})")
     if policy.has_helper:
         signs.append("the program that policyHelper names")
+    if devices.is_registry_out_of_reach():
+        signs.append("the Windows registry, as this WSL cannot run reg.exe")
     return [f"mkt cannot read policy from {sign}; Claude Code may be stricter." for sign in signs]
 
 
-def _read_all(main: Path) -> dict[Path, JsonObject]:
+def _sources() -> list[Documents]:
+    """Those that set anything, best first. A user's own counts only where no other does."""
+    device, on_disk = devices.machine_wide(), _read_all(MANAGED_FILE)
+    sources, drive = [device, on_disk], native.wsl_drive()
+    if drive:
+        on_windows = _read_all(drive / "Program Files/ClaudeCode" / MANAGED_FILE.name)
+        if True not in (_value(device, _WSL), _value(on_windows, _WSL)):
+            return [on_disk]
+        sources = [device, on_windows if _sets_policy(on_windows) else on_disk]
+    if administered := list(filter(_sets_policy, sources)):
+        return administered
+    own = devices.users_own()
+    return [own] if own and (not drive or _value(own, _WSL) is True) else [on_disk]
+
+
+def _sets_policy(source: Documents) -> bool:
+    keys = {key for document in source.values() for key in document} - {_MERGE, _WSL}
+    return any(_value(source, key) is not None for key in keys)
+
+
+def _value(source: Documents, key: str) -> object:
+    values = (document.get(key) for document in reversed(source.values()))
+    return next((value for value in values if value is not None), None)
+
+
+def _read_all(main: Path) -> Documents:
     drop_ins = [
         path
         for path in files.children(main.with_name("managed-settings.d"))
@@ -57,34 +92,12 @@ def _read_all(main: Path) -> dict[Path, JsonObject]:
     return _read([main, *drop_ins])
 
 
-def _read(paths: list[Path]) -> dict[Path, JsonObject]:
+def _read(paths: list[Path]) -> Documents:
     documents = {}
     for path in paths:
         if (data := files.read_bytes(path)) is not None:
             origin = f"The managed settings file {path}"
-            text = jsontext.decode(data, origin, _CODE)
+            text = jsontext.decode(data, origin, UNREADABLE)
             blank = jsontext.is_blank(text)
-            documents[path] = {} if blank else jsontext.parse_object(text, origin, _CODE)
+            documents[path] = {} if blank else jsontext.parse_object(text, origin, UNREADABLE)
     return documents
-
-
-def _device_policy() -> JsonObject:
-    if sys.platform == "darwin":
-        import plistlib
-
-        data = files.read_bytes(Path("/Library/Managed Preferences/com.anthropic.claudecode.plist"))
-        return jsontext.as_object(plistlib.loads(data)) if data else {}
-    if sys.platform == "win32":
-        import winreg
-
-        hives = [winreg.HKEY_LOCAL_MACHINE]
-        if not _read_all(MANAGED_FILE):
-            hives.append(winreg.HKEY_CURRENT_USER)
-        for hive in hives:
-            try:
-                with winreg.OpenKey(hive, r"SOFTWARE\Policies\ClaudeCode") as key:
-                    text = winreg.QueryValueEx(key, "Settings")[0]
-            except FileNotFoundError:
-                continue
-            return jsontext.parse_object(text, "The policy in the Windows registry", _CODE)
-    return {}

@@ -2,12 +2,12 @@
 
 import os
 import re
-import sys
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 
 from marketplace.model.ids import PluginId, folder_name, version_folder
+from marketplace.system import native
 from marketplace.system.checkouts import main_checkout
 
 
@@ -53,6 +53,11 @@ class Places:
         inside = self.config / ".claude.json"
         return inside if inside.exists() else self.config.with_name(".claude.json")
 
+    @property
+    def ignores_case(self) -> bool:
+        """Asked of the disk, since each system has disks of both kinds."""
+        return any(os.path.exists(p.with_name(p.name.upper())) for p in (self.own, self.records))
+
     def relocated(self, path: Path) -> Path:
         if not self._former_home or not path.is_relative_to(self._former_home):
             return path
@@ -90,11 +95,8 @@ def absolute(path: str | Path) -> Path:
 
 def local_settings_folder(project: Path) -> Path:
     """The folder whose .claude holds the local settings of `project`."""
-    if sys.platform == "win32":
-        return project
     root = main_checkout(project)
-    owners = {p.stat().st_uid for p in (root, root / ".git", root / ".claude") if p.exists()}
-    return root if owners <= {os.geteuid()} else project
+    return root if native.shares_local_settings(root) else project
 
 
 def _from_variable(name: str) -> Path | None:

@@ -1,14 +1,14 @@
 """The fingerprints of what is in a plugin's folder, and of what mkt put there."""
 
 import json
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.model import clock
-from marketplace.model.content import MARKERS, Files, Revision, content_hash, fingerprint
+from marketplace.model.content import Files, Revision, content_hash
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_object, as_text
+from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
 from marketplace.state.places import Places
 from marketplace.state.records import Record
 from marketplace.system import files
@@ -52,36 +52,9 @@ def receipt_of(places: Places, record: Record) -> Receipt | None:
 
 def installed_files(places: Places, record: Record, shipped: Files | None = None) -> Files:
     receipt = receipt_of(places, record)
-    return fingerprint_folder(record.folder, receipt.files if receipt else shipped or {})
+    return fingerprint_leniently(record.folder, receipt.files if receipt else shipped or {})
 
 
 def installed_hash(places: Places, record: Record) -> str:
     receipt = receipt_of(places, record)
     return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
-
-
-def fingerprint_folder(folder: Path, shipped: Files) -> Files:
-    """Leaves out Claude Code's markers, and Node packages and bytecode that were not `shipped`."""
-    import hashlib
-
-    ignored = set(MARKERS)
-    if not any(path.partition("/")[0] == "node_modules" for path in shipped):
-        ignored.add("node_modules")
-    found: Files = {}
-    pending = [(str(folder), "")] if folder.is_dir() else []
-    for parent, prefix in pending:
-        with os.scandir(parent) as entries:
-            for entry in entries:
-                path = prefix + entry.name
-                by_product = entry.name == ".git" or prefix.endswith("__pycache__/")
-                if path in ignored or (by_product and path not in shipped):
-                    continue
-                if entry.is_symlink():
-                    found[path] = f"link:{os.readlink(entry)}"
-                elif entry.is_dir():
-                    pending.append((entry.path, f"{path}/"))
-                elif entry.is_file():
-                    with open(entry, "rb", buffering=0) as file:
-                        digest = hashlib.file_digest(file, "sha256").hexdigest()
-                    found[path] = fingerprint(digest, entry.stat().st_mode)
-    return found

@@ -1,37 +1,32 @@
 """Root works on a user's files as that user, so that all it makes is theirs, even after a kill."""
 
 import os
-import sys
 from pathlib import Path
 
 from marketplace.model.errors import MktError
+from marketplace.system import native
 
 
-def become_owner(*folders: Path) -> None:
+def become_owner(*folders: Path) -> bool:
     """As root, turn for good into the first other user who owns one of these, or would."""
-    if sys.platform == "win32" or os.geteuid() != 0:
-        return
-    for folder in folders:
-        nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))
-        if (status := nearest.stat()).st_uid != 0:
-            _become(status.st_uid, status.st_gid, nearest)
-            break
+    if theirs := other_users(*folders):
+        _become(theirs)
+    return theirs is not None
 
 
-def _become(uid: int, gid: int, folder: Path) -> None:
-    assert sys.platform != "win32"
-    import pwd
+def other_users(*paths: Path) -> Path | None:
+    """For root, the first of these that another user owns, or else its nearest parent."""
+    if not native.is_root():
+        return None
+    nearest = (next(filter(os.path.exists, (path, *path.parents))) for path in paths)
+    return next((path for path in nearest if path.stat().st_uid != 0), None)
 
+
+def _become(folder: Path) -> None:
+    uid, gid = folder.stat().st_uid, folder.stat().st_gid
+    name, home, groups = native.find_user(uid) or (f"user {uid}", str(folder), [gid])
     try:
-        user = pwd.getpwuid(uid)
-        name, gid, home = user.pw_name, user.pw_gid, user.pw_dir
-        groups = os.getgrouplist(name, gid)
-    except KeyError:
-        name, home, groups = f"user {uid}", str(folder), [gid]
-    try:
-        os.setgroups(groups)
-        os.setgid(gid)
-        os.setuid(uid)
+        native.switch_user(uid, groups)
     except OSError as error:
         raise _refusal(folder, name, f"root cannot become them ({error.strerror})") from None
     for needed in (folder, Path(__file__), Path(os.__file__)):  # modules are loaded late

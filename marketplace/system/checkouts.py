@@ -5,11 +5,11 @@ import re
 from pathlib import Path
 
 from marketplace.model.content import is_commit
-from marketplace.system import files
+from marketplace.system import files, native
 
 
 def checkout_root(folder: Path) -> Path | None:
-    return next((f for f in (folder, *folder.parents) if os.path.exists(f"{f}/.git")), None)
+    return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
 
 
 def main_checkout(folder: Path) -> Path:
@@ -17,24 +17,23 @@ def main_checkout(folder: Path) -> Path:
     root = checkout_root(folder)
     if not root or root == Path.home():
         return folder
-    shared = _shared_git_dir(_git_dir(root))
+    shared = _shared_git_dir(git_dir(root))
     return shared.parent if shared.name == ".git" else root
 
 
 def repository_of(folder: Path) -> Path | None:
     """The same for every folder and worktree of one repository."""
     root = checkout_root(folder)
-    return _shared_git_dir(_git_dir(root)).resolve() if root else None
+    return _shared_git_dir(git_dir(root)).resolve() if root else None
 
 
 def head_commit(root: Path) -> str | None:
-    git_dir = _git_dir(root)
-    head = (files.read_text(git_dir / "HEAD") or "").strip()
+    head = (files.read_text(git_dir(root) / "HEAD") or "").strip()
     if head.startswith("ref: "):
-        ref, git_dir = head.removeprefix("ref: "), _shared_git_dir(git_dir)
-        packed = files.read_text(git_dir / "packed-refs") or ""
+        ref, shared = head.removeprefix("ref: "), _shared_git_dir(git_dir(root))
+        packed = files.read_text(shared / "packed-refs") or ""
         listed = re.search(rf"^(\w+) {re.escape(ref)}$", packed, re.MULTILINE)
-        head = (files.read_text(git_dir / ref) or (listed[1] if listed else "")).strip()
+        head = (files.read_text(shared / ref) or (listed[1] if listed else "")).strip()
     return head if is_commit(head) else None
 
 
@@ -42,7 +41,7 @@ def is_untouched(root: Path) -> bool:
     """Whether nothing in a checkout is newer than the checkout itself."""
     stamps = [root / ".git" / name for name in ("index", "HEAD")]
     made = max((stamp.stat().st_mtime_ns for stamp in stamps if stamp.exists()), default=0)
-    folders = [str(root)]
+    folders = [native.long_path(root)]
     for folder in folders:
         with os.scandir(folder) as entries:
             for entry in entries:
@@ -55,12 +54,12 @@ def is_untouched(root: Path) -> bool:
     return root.stat().st_mtime_ns <= made
 
 
-def _git_dir(root: Path) -> Path:
+def git_dir(root: Path) -> Path:
     if not os.path.isfile(root / ".git"):
         return root / ".git"
     return root / (files.read_text(root / ".git") or "").removeprefix("gitdir:").strip()
 
 
-def _shared_git_dir(git_dir: Path) -> Path:
-    shared = files.read_text(git_dir / "commondir")
-    return (git_dir / shared.strip()).resolve() if shared else git_dir
+def _shared_git_dir(own: Path) -> Path:
+    shared = files.read_text(own / "commondir")
+    return (own / shared.strip()).resolve() if shared else own

@@ -3,13 +3,14 @@
 import errno
 import os
 import stat
-import sys
 from contextlib import suppress
 from pathlib import Path
 
 from marketplace.model import jsontext
+from marketplace.model.content import FINDER_FILE
 from marketplace.model.jsontext import JsonObject
-from marketplace.system.moves import TWIN, rename
+from marketplace.system import native
+from marketplace.system.moves import TWIN
 from marketplace.system.moves import move as move
 from marketplace.system.trees import copy as copy
 from marketplace.system.trees import remove as remove
@@ -19,10 +20,10 @@ from marketplace.system.trees import size as size
 def read_bytes(path: Path) -> bytes | None:
     """None for a missing file. Reads just past the size limit, so that callers can refuse it."""
     try:
-        status = os.stat(path)
+        status = os.stat(native.long_path(path))
         if not stat.S_ISREG(status.st_mode):  # opening a pipe would wait for ever
             raise OSError(errno.EINVAL, "not a regular file", str(path))
-        with open(path, "rb") as file:
+        with open(native.long_path(path), "rb") as file:
             return file.read(jsontext.MAX_BYTES + 1 if status.st_size > jsontext.MAX_BYTES else -1)
     except (FileNotFoundError, NotADirectoryError):
         return None
@@ -74,9 +75,8 @@ def write_twin(path: Path, text: str, *, private: bool = False, twin: Path | Non
         raise OSError(error.errno, error.strerror, str(path)) from None
     if before:
         twin.chmod(mode)
-        if sys.platform != "win32":
-            with suppress(PermissionError):
-                os.chown(twin, before.st_uid, before.st_gid)
+        with suppress(PermissionError):
+            native.copy_owner(before, twin)
     return twin
 
 
@@ -85,7 +85,7 @@ def replace(path: Path, twin: Path) -> None:
     target = Path(os.path.realpath(path))
     if not target.exists() or target.stat().st_nlink == 1:
         try:
-            return rename(twin, target)
+            return native.rename(twin, target)
         except OSError as error:
             if error.errno not in (errno.EBUSY, errno.EXDEV):  # mounted into a container
                 raise
@@ -112,7 +112,13 @@ def remove_twins(path: Path) -> None:
 
 
 def children(folder: Path) -> list[Path]:
-    return sorted(folder.iterdir()) if folder.is_dir() else []
+    found = sorted(folder.iterdir()) if folder.is_dir() else []
+    return [path for path in found if path.name != FINDER_FILE]
+
+
+def is_same(one: Path, other: Path) -> bool:
+    """Also true of two spellings that a disk which ignores case takes for one."""
+    return one == other or (one.exists() and other.exists() and one.samefile(other))
 
 
 def sync_folder(folder: Path) -> None:

@@ -10,13 +10,12 @@ Where a rename cannot do it, the names on the disk tell how far the move has com
 import binascii
 import errno
 import os
-import sys
-import time
 from contextlib import suppress
 from pathlib import Path
 
 from marketplace.model.errors import MktError
 from marketplace.system import trees
+from marketplace.system.native import rename
 
 TWIN = ".tmp.mkt"
 _GOING = f"{TWIN}-going"
@@ -69,16 +68,6 @@ def discard(path: Path, trash: Path) -> None:
         trees.remove(trash)
     else:
         trees.remove(_out_of_sight(path))
-
-
-def rename(source: Path, target: Path) -> None:
-    # On Windows a virus scanner holds new files for a moment.
-    for pause in (0.05, 0.2, 1.0) if sys.platform == "win32" else ():
-        try:
-            return os.replace(source, target)
-        except PermissionError:
-            time.sleep(pause)
-    return os.replace(source, target)
 
 
 def _try_rename(source: Path, target: Path) -> bool:

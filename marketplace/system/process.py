@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from marketplace.model.errors import MktError
+from marketplace.system import native
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-_running: set["Popen[bytes]"] = set()
+_running: dict["Popen[bytes]", native.Kill] = {}
 _is_ending = False
 
 
@@ -30,9 +31,10 @@ class Watch(NamedTuple):
 
 
 def which(program: str) -> str | None:
-    import shutil
-
-    return shutil.which(program)
+    """Never from the working folder, which may be a stranger's checkout."""
+    folders = filter(os.path.isabs, (folder.strip('"') for folder in os.get_exec_path()))
+    paths = (os.path.join(f, name) for f in folders for name in native.program_files(program))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
 def run(
@@ -44,19 +46,12 @@ def run(
     watch: Watch | None = None,
 ) -> Finished:
     """A string goes to the shell. In a session of its own, the program has no terminal."""
-    from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+    from subprocess import DEVNULL, PIPE, TimeoutExpired
 
-    with Popen(
-        command,
-        shell=isinstance(command, str),
-        cwd=cwd,
-        env=env,
-        stdin=DEVNULL,
-        stdout=PIPE,
-        stderr=PIPE,
-        start_new_session=True,
-    ) as child:
-        _running.add(child)
+    line = command if isinstance(command, str) else native.command_line(command)
+    child, kill = native.start(line, cwd=cwd, env=env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+    with child:
+        _running[child] = kill
         try:
             if _is_ending:
                 raise MktError("interrupted", "Interrupted.")
@@ -66,7 +61,8 @@ def run(
             raise MktError("timed_out", f"`{name}` did not finish in {late.timeout:g} s.") from None
         finally:
             _stop(child)
-    return Finished(child.returncode == 0, os.fsdecode(output), errors.decode(errors="replace"))
+    text = output.decode(sys.getfilesystemencoding(), "surrogateescape")
+    return Finished(child.returncode == 0, text, errors.decode(errors="replace"))
 
 
 def start_no_more() -> None:
@@ -97,13 +93,8 @@ def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[b
 
 
 def _stop(child: "Popen[bytes]") -> None:
-    _running.discard(child)
-    if child.returncode is None:
+    kill = _running.pop(child, None)
+    if kill and child.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                child.kill()
-            else:
-                import signal
-
-                os.killpg(child.pid, signal.SIGKILL)
+            kill()
         child.wait()

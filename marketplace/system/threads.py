@@ -1,19 +1,16 @@
 """Threads only make mkt faster, so it does without those that the system has no room for."""
 
-import sys
 import threading
+
+from marketplace.system import native
 
 _ADDRESS_SPACE_EACH = 256 << 20  # a stack, the allocator's reserve, and room for the work
 
 
 def room(wanted: int) -> int:
     """How many may be started. Too many would start, and then leave no memory for the work."""
-    if sys.platform == "win32" or not wanted:
-        return wanted
-    import resource
-
-    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-    return wanted if limit == resource.RLIM_INFINITY else min(wanted, limit // _ADDRESS_SPACE_EACH)
+    limit = native.address_space_limit() if wanted else None
+    return wanted if limit is None else min(wanted, limit // _ADDRESS_SPACE_EACH)
 
 
 def try_start(thread: threading.Thread) -> bool:

@@ -2,12 +2,12 @@
 
 import errno
 import os
-import stat
-import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import count, takewhile
 from pathlib import Path
+
+from marketplace.system import native
 
 _LONG_PATH = 700  # one more name still fits in the shortest limit, which is 1,024 bytes
 
@@ -24,14 +24,16 @@ def walk(folder: Path | str) -> Iterator[os.DirEntry[str]]:
 
 
 def find(folder: Path, suffix: str) -> list[Path]:
-    return sorted(Path(entry) for entry in walk(folder) if entry.name.endswith(suffix))
+    top = native.long_path(folder)
+    found = (entry for entry in walk(top) if entry.name.endswith(suffix))
+    return sorted(folder / Path(entry).relative_to(top) for entry in found)
 
 
 def size(path: Path) -> int:
     if not is_folder(path):
         return path.lstat().st_size if os.path.lexists(path) else 0
     total = 0
-    for entry in walk(path):
+    for entry in walk(native.long_path(path)):
         with suppress(OSError):
             if not entry.is_dir(follow_symlinks=False):
                 total += entry.stat(follow_symlinks=False).st_size
@@ -54,7 +56,7 @@ def copy(source: Path, target: Path) -> None:
     """With modes, times and owners. Whatever `target` already holds is kept."""
     if Path(os.path.realpath(target.parent)).is_relative_to(source.parent.resolve() / source.name):
         raise OSError(errno.EINVAL, "a folder cannot be copied into itself", str(source))
-    pending, made = [(str(source), str(target))], []
+    pending, made = [(native.long_path(source), native.long_path(target))], []
     while pending:
         original, duplicate = pending.pop()
         if not is_folder(original):
@@ -73,14 +75,15 @@ def copy(source: Path, target: Path) -> None:
 def remove(path: Path) -> None:
     if not is_folder(path):
         if os.path.lexists(path):
-            path.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                native.unlink(path)
         return
     import shutil
 
     with suppress(RecursionError):
-        shutil.rmtree(path, ignore_errors=True)
+        shutil.rmtree(native.long_path(path), ignore_errors=True)
     if os.path.lexists(path):
-        _remove_stubborn(str(path))
+        _remove_stubborn(native.long_path(path))
 
 
 def _remove_stubborn(top: str) -> None:
@@ -92,19 +95,14 @@ def _remove_stubborn(top: str) -> None:
                 os.chmod(folder, 0o700)
         for entry in _entries(folder):
             if not entry.is_dir(follow_symlinks=False):
-                _unlink(entry.path)
+                native.unlink(entry.path)
             elif len(os.fsencode(entry.path)) > _LONG_PATH:
-                folders.append(_lifted(entry.path, f"{top}/.{os.getpid()}-{next(numbers)}"))
+                higher = os.path.join(top, f".{os.getpid()}-{next(numbers)}")
+                folders.append(_lifted(entry.path, higher))
             else:
                 folders.append(entry.path)
     for folder in reversed(folders):
         os.rmdir(folder)
-
-
-def _unlink(path: str) -> None:
-    if sys.platform == "win32":  # where git's read-only files cannot be deleted
-        os.chmod(path, stat.S_IWRITE)
-    os.unlink(path)
 
 
 def _lifted(folder: str, higher: str) -> str:
@@ -141,6 +139,5 @@ def _copy_status(original: str, duplicate: str) -> None:
     status = os.lstat(original)
     with suppress(PermissionError):  # somebody else's, or a disk that has no modes
         shutil.copystat(original, duplicate)
-    if sys.platform != "win32":
-        with suppress(OSError):
-            os.chown(duplicate, status.st_uid, status.st_gid)
+    with suppress(OSError):
+        native.copy_owner(status, duplicate)

@@ -160,6 +160,7 @@ class World:
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_CEILING_DIRECTORIES": str(root),
             "GIT_SSH_COMMAND": f"'{root / 'ssh'}'",
+            "NPM_CONFIG_PREFIX": str(self.home / ".npm"),  # which holds its global configuration
             "NO_PROXY": "127.0.0.1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_PLUGIN_PREFER_HTTPS": "1",

@@ -2,6 +2,7 @@
 
 import os
 from functools import cache
+from pathlib import PureWindowsPath
 from urllib.parse import quote
 
 import msgspec
@@ -51,6 +52,9 @@ def _result(finding: Finding, here: str) -> JsonObject:
 @cache
 def _uri(path: str) -> str:
     """Relative under the current folder, which is how a service finds a repository's file."""
+    windows = PureWindowsPath(path)  # a snapshot may come from another system
+    if windows.is_absolute():
+        return windows.as_uri()
     quoted = quote(path.replace(os.sep, "/"))
     return f"file://{quoted}" if path.startswith("/") else quoted
 

@@ -1,0 +1,108 @@
+"""What is in a plugin's folder, as a table that is the same on every system."""
+
+import os
+from itertools import product
+from pathlib import Path
+
+from marketplace.model.content import (
+    FINDER_FILE,
+    MARKERS,
+    Files,
+    content_hash,
+    fingerprint,
+    stand_ins,
+    text_hash,
+)
+from marketplace.system import files, native
+
+_FINDER_MAGIC = b"\0\0\0\1Bud1"
+
+
+def fingerprint_folder(folder: Path, shipped: Files) -> Files:
+    """Leaves out Claude Code's markers, and what programs leave behind unless it was `shipped`."""
+    found = _read(folder, shipped)
+    return found if native.HAS_MODES_AND_LINKS else _with_modes_and_links(found, shipped)
+
+
+def fingerprint_leniently(folder: Path, shipped: Files) -> Files:
+    """Also passes over what git and the Finder do to a shipped file, which is nobody's edit."""
+    found = fingerprint_folder(folder, shipped)
+    for path, expected in shipped.items():
+        if found.get(path, expected) != expected and not found[path].startswith("link:"):
+            data = files.read_bytes(folder / path) or b""
+            is_finders = os.path.basename(path) == FINDER_FILE and data.startswith(_FINDER_MAGIC)
+            original = _unconverted(found[path], data)
+            if not native.HAS_MODES_AND_LINKS and expected.startswith("exec:"):
+                original = original.replace("file:", "exec:")
+            if is_finders or original == expected:
+                found[path] = expected
+    return found
+
+
+def may_have_hash(folder: Path, expected: str) -> bool:
+    """For a folder whose shipped files are known only by the hash of them all."""
+    found = _read(folder, {}, with_finder_files=True)
+    if content_hash(found) == expected:
+        return True
+    regular = (path for path in found if not found[path].startswith("link:"))
+    unconverted = {p: _unconverted(found[p], files.read_bytes(folder / p) or b"") for p in regular}
+    tidy = [path for path in found if os.path.basename(path) != FINDER_FILE]
+    readings = product((found, found | unconverted), (found, tidy))
+    return any(content_hash({p: table[p] for p in paths}) == expected for table, paths in readings)
+
+
+def _read(folder: Path, shipped: Files, *, with_finder_files: bool = False) -> Files:
+    import hashlib
+
+    ignored = set(MARKERS)
+    if not any(path.partition("/")[0] == "node_modules" for path in shipped):
+        ignored.add("node_modules")
+    litter = (".git",) if with_finder_files else (".git", FINDER_FILE)
+    found: Files = {}
+    pending = [(native.long_path(folder), "")] if folder.is_dir() else []
+    for parent, prefix in pending:
+        with os.scandir(parent) as entries:
+            for entry in entries:
+                path = prefix + entry.name
+                by_product = entry.name in litter or prefix.endswith("__pycache__/")
+                if path in ignored or (by_product and path not in shipped):
+                    continue
+                if entry.is_symlink():
+                    found[path] = f"link:{os.readlink(entry).replace(os.sep, '/')}"
+                elif entry.is_dir():
+                    pending.append((entry.path, f"{path}/"))
+                elif entry.is_file():
+                    with open(entry, "rb", buffering=0) as file:
+                        digest = hashlib.file_digest(file, "sha256").hexdigest()
+                    mode = entry.stat().st_mode if native.HAS_MODES_AND_LINKS else 0
+                    found[path] = fingerprint(digest, mode)
+    return found
+
+
+def _with_modes_and_links(found: Files, shipped: Files) -> Files:
+    """The disk holds neither, so right bytes in the right place count as what was shipped."""
+
+    def on_disk(path: str) -> str:
+        kind, _, value = shipped[path].partition(":")
+        return f"file:{text_hash(value) if kind == 'link' else value}"
+
+    for path, expected in shipped.items():
+        if found.get(path) == on_disk(path):
+            found[path] = expected
+        elif expected.startswith("link:"):
+            copies = dict(stand_ins(shipped, path))
+            if all(found.get(copy) == on_disk(original) for copy, original in copies.items()):
+                for copy in copies:
+                    del found[copy]
+                found[path] = expected
+    return found
+
+
+def _unconverted(found: str, data: bytes) -> str:
+    """Before core.autocrlf, which converts every line of a text file or none."""
+    import hashlib
+
+    if b"\0" in data or data.count(b"\n") != data.count(b"\r\n"):
+        return found
+    digest = hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()
+    return f"{found.partition(':')[0]}:{digest}"
