@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.wine import Windows
 from tests.support.world import CHECKOUT, COVERAGE, World
 
 CORPUS = Path(os.environ.get("MKT_TEST_CORPUS", CHECKOUT / "corpus"))
@@ -13,6 +14,7 @@ KEPT_VARIABLES = {"MKT_TEST_STRICT", "PATH", "PYTEST_CURRENT_TEST", COVERAGE}
 # These files repeat a command at every step, or start other large programs. They are not in the
 # quick tier, and their subprocesses are not measured for coverage, which doubles a command's time.
 SLOW = {"test_ansible", "test_faults", "test_properties", "test_recipes"}
+SLOW |= {"test_windows", "test_windows_files"}
 
 # The quick tier is all the recorded verdicts, and a few tests from every other file, taken at
 # even steps through it. So a new file joins by itself.
@@ -49,6 +51,14 @@ def world(request, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("HOME", str(world.home))
     yield world
     world.host.close()
+
+
+@pytest.fixture
+def windows(world):
+    """A Windows machine that sees the same host."""
+    machine = Windows(world.root / "windows", world.host)
+    yield machine
+    machine.close()
 
 
 @pytest.fixture

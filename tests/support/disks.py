@@ -5,12 +5,14 @@ import inspect
 import os
 import subprocess
 import sys
-from contextlib import suppress
+import time
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from tests.support.world import CHECKOUT, UNSHARE, can_mount, skip_without
 
 SABOTEUR = Path(__file__).parent / "saboteur"
+_FOLDING_DISK = Path(__file__).with_name("folding_disk.py")
 PENDING = "mkt/pending.json"
 _IS_INSIDE = "MKT_TEST_OWN_MOUNTS" in os.environ
 
@@ -56,6 +58,23 @@ def mount(kind, folder, options="rw"):
 
 def bind(source, target, options="rw"):
     _run("mount", "--bind", "-o", options, source, target)
+
+
+@contextmanager
+def ignoring_case(folder):
+    """Like a Mac's disk."""
+    backing = folder.parent.with_name("backing")
+    for each in (backing, folder):
+        each.mkdir(exist_ok=True)
+    assert _IS_INSIDE, "a test that mounts needs @with_own_mounts"
+    with subprocess.Popen([sys.executable, _FOLDING_DISK, backing, folder]) as server:
+        try:
+            while not folder.is_mount():
+                assert server.poll() is None, "the disk needs /dev/fuse and libfuse2"
+                time.sleep(0.02)
+            yield
+        finally:
+            server.kill()
 
 
 def unmount(folder):
