@@ -3,6 +3,7 @@
 import os
 import plistlib
 from ctypes.util import find_library
+from pathlib import Path
 
 import pytest
 
@@ -26,8 +27,8 @@ def marked(name, version, mark, at="plugins/p/"):
 
 
 def offer(world, name, version, mark):
-    entry = {"name": name, "source": f"./{mark}"}
-    world.publish("acme/m", catalog("m", entry) | marked(name, version, mark, f"{mark}/"))
+    entry = {"name": name, "source": f"./{mark}", "version": version}
+    world.publish("acme/m", catalog("m", entry) | marked(name, None, mark, f"{mark}/"))
 
 
 @pytest.mark.usefixtures("fuse")
@@ -74,7 +75,8 @@ def test_a_version_can_change_only_its_case(world, mark):
         world.mkt("update", "kit")
 
         assert world.installed() == {"kit@m": "1.0.0-RC1"}
-        assert not (world.cached("kit@m", "1.0.0-RC1") / ".orphaned_at").exists()
+        [row] = world.json("list")
+        assert not Path(row["installPath"], ".orphaned_at").exists()
         world.mkt("undo", "--yes")
         assert world.start_claude().marks == {"MARK-old"}
         world.mkt("update", "kit")
@@ -122,6 +124,7 @@ def test_line_ends_that_claude_codes_git_converted_are_no_tampering(world):
     assert_nothing_is_amiss(world)
     write(world.config, {"mkt.lock": (other.config / "mkt.lock").read_bytes()})
     assert world.json("audit", "--verify")["summary"]["errors"] == 0
+    assert "other content" not in world.mkt("list").out
 
     installed.write_bytes(installed.read_bytes().replace(b"\r\n", b"\n", 1))
     assert SKILL in world.mkt("verify", status=1).out

@@ -26,7 +26,7 @@ _ACCEPT = click.option(
 
 
 class Call(NamedTuple):
-    """Each field but `command` is the option of that name, where a command has one."""
+    """Most fields are the option of that name, where a command has one."""
 
     command: str
     json: bool = False
@@ -40,6 +40,7 @@ class Call(NamedTuple):
     baseline: Path | None = None
     projects: Sequence[Path] = ()
     seed: Path | None = None
+    seeks_lock: bool = False  # whether, in a subfolder, it works on the locked folder above
 
     @property
     def is_preview(self) -> bool:
@@ -51,6 +52,7 @@ def shared(
     changes: bool = False,
     fetches: bool = False,
     checks: bool = False,
+    seeks_lock: bool = False,
     subject: Subject | None = None,
 ) -> Decorator:
     """Add --json, and the flags that go with changing or fetching."""
@@ -66,6 +68,7 @@ def shared(
             variables.adopt()
             name, fields = failures.command_name(click.get_current_context()), Call._fields
             call = Call(name, **{field: given.pop(field) for field in fields if field in given})
+            call = call._replace(seeks_lock=seeks_lock)
             if call.yes and call.accept_command:
                 raise usage("--yes and --accept-command cannot be combined.")
             is_check = call.check or (checks and not call.repairs)
@@ -100,6 +103,12 @@ def scope(
 def projects() -> Decorator:
     described = "Also cover this project, which has no install record. Repeatable."
     return click.option("--project", "projects", type=FOLDER, multiple=True, help=described)
+
+
+def at(help: str) -> Decorator:
+    return click.option(
+        "--at", metavar="REV", help=f"{help}: a version, a range, a tag or a commit."
+    )
 
 
 def no_new_code() -> Decorator:

@@ -76,17 +76,22 @@ class _NotedDisk(Disk):
         return entry.is_symlink() or self._is_written_link(Path(entry))
 
     def resolve(self, path: Path | str) -> str:
-        anchor, *steps = Path(os.path.realpath(native.long_path(path))).parts
+        start = native.long_path(path)
+        if not self._is_written_link(Path(start)):
+            start = os.path.realpath(start)
+        anchor, *steps = Path(start).parts
         real, hops = Path(anchor), 0
         while steps:
             step, *steps = steps
             real = real.parent if step == ".." else real / step
-            if hops < MAX_LINK_HOPS and self._is_written_link(real):
+            if real.is_symlink():
+                real = Path(os.path.realpath(real))
+            elif hops < MAX_LINK_HOPS and self._is_written_link(real):
                 destination = files.read_text(real) or ""
                 if destination.startswith("/") or not all(map(_is_step, destination.split("/"))):
                     return anchor  # outside, without asking whatever server it may name
                 real, steps, hops = real.parent, destination.split("/") + steps, hops + 1
-        return os.path.realpath(real)
+        return str(real)
 
     def _is_written_link(self, path: Path) -> bool:
         return stat.S_ISLNK(self._noted(path)) and path.is_file()

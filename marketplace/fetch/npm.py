@@ -8,7 +8,7 @@ from marketplace.fetch import http, network
 from marketplace.fetch.workspace import Workspace
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
-from marketplace.model.jsontext import JsonObject, as_object
+from marketplace.model.jsontext import JsonObject, as_list, as_object
 from marketplace.model.text import redact
 from marketplace.system import process
 
@@ -24,14 +24,19 @@ def pack(
 ) -> tuple[Path, str]:
     """The tarball, in the store, and the version that it is."""
     with workspace.fetching(f"npm:{package}"):
-        folder = workspace.new_folder()
-        # With a package.json of its own, npm takes no settings from the folders above.
-        (folder / "package.json").write_bytes(b"{}")
+        folder = _empty_project(workspace)
         words = ["pack", "--json", "--prefer-online", "--", f"{package}@{version}"]
         output = _npm(words, folder, network.time_limit(), registry)
     described = jsontext.parse(output, "npm's answer", "error_unknown")
     packed = described[0] if isinstance(described, list) else described[package]
     return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
+
+
+def versions(workspace: Workspace, package: str, registry: str | None) -> list[str]:
+    with workspace.fetching(f"npm:{package}"):
+        words = ["view", "--json", "--", package, "versions"]
+        output = _npm(words, _empty_project(workspace), network.time_limit(), registry)
+    return list(map(str, as_list(jsontext.parse(output, "npm's answer", "error_unknown"))))
 
 
 def install_packages(workspace: Workspace, plugin: Path) -> Path | None:
@@ -75,6 +80,13 @@ def _lock_problem(package: JsonObject, lock: JsonObject) -> str | None:
 def _read(path: Path) -> JsonObject:
     text = jsontext.decode(path.read_bytes(), path.name, "error_validation")
     return jsontext.parse_object(text, path.name, "error_validation")
+
+
+def _empty_project(workspace: Workspace) -> Path:
+    """With a package.json of its own, npm takes no settings from the folders above."""
+    folder = workspace.new_folder()
+    (folder / "package.json").write_bytes(b"{}")
+    return folder
 
 
 def _npm(words: list[str], folder: Path, timeout: float, registry: str | None = None) -> str:

@@ -28,15 +28,15 @@ def fingerprint_leniently(folder: Path, shipped: Files) -> Files:
     """Also passes over what git and the Finder do to a shipped file, which is nobody's edit."""
     found = fingerprint_folder(folder, shipped)
     for path, expected in shipped.items():
-        if found.get(path, expected) != expected and not found[path].startswith("link:"):
-            data = files.read_bytes(folder / path) or b""
-            is_finders = os.path.basename(path) == FINDER_FILE and data.startswith(_FINDER_MAGIC)
-            original = _unconverted(found[path], data)
-            if not native.HAS_MODES_AND_LINKS and expected.startswith("exec:"):
-                original = original.replace("file:", "exec:")
-            if is_finders or original == expected:
-                found[path] = expected
+        actual = found.get(path, expected)
+        if actual != expected and _is_excused(folder / path, actual, expected):
+            found[path] = expected
     return found
+
+
+def has_all(folder: Path, shipped: Files) -> bool:
+    """What a plugin has written beside its own files does not count."""
+    return fingerprint_folder(folder, shipped).items() >= shipped.items()
 
 
 def may_have_hash(folder: Path, expected: str) -> bool:
@@ -96,6 +96,18 @@ def _with_modes_and_links(found: Files, shipped: Files) -> Files:
                     del found[copy]
                 found[path] = expected
     return found
+
+
+def _is_excused(file: Path, found: str, expected: str) -> bool:
+    if found.startswith("link:"):  # made in Developer Mode, where mkt's checkout has a file
+        written = f"file:{text_hash(found.removeprefix('link:'))}"
+        return not native.HAS_MODES_AND_LINKS and expected == written
+    data = files.read_bytes(file) or b""
+    if file.name == FINDER_FILE and data.startswith(_FINDER_MAGIC):
+        return True
+    if not native.HAS_MODES_AND_LINKS:
+        expected = expected.replace("exec:", "file:")
+    return _unconverted(found, data) == expected
 
 
 def _unconverted(found: str, data: bytes) -> str:

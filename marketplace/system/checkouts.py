@@ -7,6 +7,8 @@ from pathlib import Path
 from marketplace.model.content import is_commit
 from marketplace.system import files, native
 
+SNAPSHOT_STAMP = ".gcs-sha"
+
 
 def checkout_root(folder: Path) -> Path | None:
     return next((f for f in (folder, *folder.parents) if os.path.exists(f / ".git")), None)
@@ -28,7 +30,9 @@ def repository_of(folder: Path) -> Path | None:
 
 
 def head_commit(root: Path) -> str | None:
-    head = (files.read_text(git_dir(root) / "HEAD") or "").strip()
+    """Claude Code may deliver a marketplace as plain files, with the commit beside them."""
+    stamp = files.read_text(git_dir(root) / "HEAD") or files.read_text(root / SNAPSHOT_STAMP)
+    head = (stamp or "").strip()
     if head.startswith("ref: "):
         ref, shared = head.removeprefix("ref: "), _shared_git_dir(git_dir(root))
         packed = files.read_text(shared / "packed-refs") or ""
