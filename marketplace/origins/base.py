@@ -113,10 +113,10 @@ def inside_path(path: str) -> str:
 
 def folder_in(root: Path, path: str, if_absent: MktError) -> Path:
     disk = modes.disk()
-    folder = Path(disk.resolve(root / path))
-    if not folder.is_relative_to(disk.resolve(root)):
+    folder, real_root = Path(disk.resolve(root / path)), disk.resolve(root)
+    if not folder.is_relative_to(real_root):
         message = f"Its folder {path} is a link that leads out."
         raise MktError("marketplace_entry_path_refused", message)
     if not folder.is_dir():
         raise if_absent
-    return folder
+    return root / folder.relative_to(real_root)
