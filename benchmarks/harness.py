@@ -19,6 +19,15 @@ _PEAK = (
 )
 
 
+class Traffic(NamedTuple):
+    seconds: float
+    requests: int
+    kilobytes: int
+
+    def __str__(self):
+        return f"{self.seconds * 1000:,.0f}, {self.requests}, {self.kilobytes:,}"
+
+
 class Figures(NamedTuple):
     seconds: float
     requests: int
@@ -36,7 +45,7 @@ class Machine:
 
     def __init__(self, origin, name, tool="mkt"):
         self.world = origin.another(name)
-        self.program = [MKT] if tool == "mkt" else ["claude", "plugin"]
+        self.program = {"mkt": [MKT], "claude": ["claude", "plugin"], "git": ["git"]}[tool]
         self._saved = []
         rewrite = f"url.{origin.host.tls_url}/.insteadOf"
         self.world.git("config", "--global", rewrite, "https://github.com/")
@@ -66,21 +75,26 @@ class Machine:
 
     def time(self, lines):
         self.restore()
-        host = self.world.host
-        host.requests.clear()
-        host.bytes_sent = 0
-        # Not World.run: waiting with a time limit polls, which adds a millisecond or more.
-        start = time.perf_counter()
-        for line in lines:
-            with self.world.start(*self.program, *shlex.split(line.removesuffix("!"))) as process:
-                out, err = process.communicate()
-            assert process.returncode == int(line[-1] == "!"), f"{line}: {out}{err}"
-        return time.perf_counter() - start, len(host.requests), host.bytes_sent // 1000
+        return timed(self, lines)
 
     def peak_megabytes(self, lines):
         self.restore()
         ran = self.run([line.removesuffix("!") for line in lines], [sys.executable, "-ISc", _PEAK])
         return max(int(each.err.split()[-1]) for each in ran) // 1024
+
+
+def timed(machine, lines):
+    host = machine.world.host
+    host.requests.clear()
+    host.bytes_sent = 0
+    # Not World.run: waiting with a time limit polls, which adds a millisecond or more.
+    start = time.perf_counter()
+    for line in lines:
+        words = shlex.split(line.removesuffix("!"))
+        with machine.world.start(*machine.program, *words) as process:
+            out, err = process.communicate()
+        assert process.returncode == int(line[-1] == "!"), f"{line}: {out}{err}"
+    return Traffic(time.perf_counter() - start, len(host.requests), host.bytes_sent // 1000)
 
 
 def measure(runs, *sides):

@@ -21,6 +21,7 @@ from urllib.parse import unquote, urlsplit
 import trustme
 
 AUTHORITY = trustme.CA()
+_CHUNK = 1 << 17
 _UPLOAD_PACK = (
     "git -c uploadpack.allowFilter=true -c uploadpack.allowAnySHA1InWant=true upload-pack"
 )
@@ -46,6 +47,8 @@ class Host(ThreadingHTTPServer):
         self.bytes_sent = 0
         self.token = None  # when set, the password or bearer token that every request needs
         self.delay = 0  # round-trip time, in seconds
+        self.rate = None  # of the one link that all answers share, in bits a second
+        self.link = threading.Lock()
         self.fault = None  # "down", "stall", or "drop" (in the middle of a large answer)
         self.redirects = {}  # path -> location
         self.closing = threading.Event()
@@ -162,7 +165,12 @@ class _Handler(BaseHTTPRequestHandler):
         if self.server.fault == "drop" and len(body) > 400:
             body, self.close_connection = body[: len(body) // 2], True
         self.server.bytes_sent += len(body)
-        self.wfile.write(body)
+        for start in range(0, len(body), _CHUNK):
+            chunk = body[start : start + _CHUNK]
+            if self.server.rate:
+                with self.server.link:
+                    time.sleep(len(chunk) * 8 / self.server.rate)
+            self.wfile.write(chunk)
 
     def log_message(self, *args):
         pass
