@@ -12,4 +12,4 @@ RUN python -m venv /opt/mkt \
 # Claude Code must later run as this user and in this folder, as install records name both.
 WORKDIR /workspace
 COPY .claude/settings.json .claude/mkt.lock .claude/
-RUN --mount=type=cache,target=/var/cache/mkt MKT_CACHE_DIR=/var/cache/mkt mkt sync --locked
+RUN --mount=type=cache,target=/var/cache/mkt MKT_CACHE_DIR=/var/cache/mkt mkt sync --locked --lean

@@ -21,7 +21,7 @@ jobs:
           path: ${{ runner.temp }}/mkt
           key: mkt-${{ hashFiles('.claude/mkt.lock') }}
           restore-keys: mkt-
-      - run: mkt sync --locked --json
+      - run: mkt sync --locked --lean --json
         env:
           MKT_CACHE_DIR: ${{ runner.temp }}/mkt
           # A private marketplace in another repository needs a token that can read it.

@@ -33,9 +33,10 @@ def test_clean_frees_old_versions_and_spares_what_is_recorded_or_loaded(world):
 
     assert result["bytes"] == preview["bytes"] > 0
     assert [folder.exists() for folder in folders] == [True, False, False]
-    assert len(list(world.plugins.glob("mkt/store-v1/git/*/*/pack"))) == 1
     assert world.json("clean")["changed"] is False
     assert len(world.json("undo", "--list")["history"]) == 4
+    world.mkt("clean", "--all")
+    assert len(list(world.plugins.glob("mkt/store-v1/git/*/*/pack"))) == 1
     assert list(world.claude_loads()) == ["p@m"]
 
 

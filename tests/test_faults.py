@@ -98,6 +98,7 @@ CHANGES = {
         lambda w: shutil.rmtree(w.cached("app@m")), lambda w: w.registry.write_text("")
     ),
     "undo --yes": then("clean --all", "marketplace remove m"),
+    "undo -y": then("clean --all", new_content, "update --all"),
     "clean --all": then("uninstall app"),
 }
 

@@ -5,7 +5,7 @@
 # mkt_package       A wheel or a checkout on the host, or git+https://HOST/PATH@TAG.
 #                   mkt is installed again only when this value changes.
 # mkt_project       The folder on the host that holds .claude/settings.json and .claude/mkt.lock.
-# mkt_sync_options  More flags for `mkt sync`, such as [--prune].
+# mkt_sync_options  More flags for `mkt sync`, such as [--prune], or [--lean] for build machines.
 # mkt_python        Python 3.11 or later. Default: python3.
 # mkt_venv          Default: ~/.local/share/mkt.
 - name: Provision Claude Code plugins

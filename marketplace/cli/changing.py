@@ -160,7 +160,7 @@ def _action(step: Step) -> JsonObject:
             return {"action": "delete", **path, "key": step.key}
         case steps.RestoreKey():
             return {"action": "restore" if step.members else "delete", **path, "key": step.key}
-        case steps.Place():
+        case steps.Place() | steps.Amend():
             return {"action": "place", **path}
         case steps.SetAside():
             return {"action": "set-aside", **path}

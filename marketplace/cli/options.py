@@ -39,6 +39,7 @@ class Call(NamedTuple):
     baseline: Path | None = None
     projects: Sequence[Path] = ()
     seed: Path | None = None
+    lean: bool = False
     seeks_lock: bool = False  # whether, in a subfolder, it works on the locked folder above
 
     @property

@@ -12,7 +12,7 @@ from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
 from marketplace.cli.reporting import Wording, installation_for, report
 from marketplace.fetch.workspace import Workspace
-from marketplace.resolve.session import Consent, Session
+from marketplace.resolve.session import Consent, Extent, Session
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
 from marketplace.state.seeds import open_seed
@@ -39,7 +39,9 @@ def ask(question: str, progress: Progress) -> bool:
 
 
 @contextmanager
-def open_session(call: Call, progress: Progress, *, applies: bool) -> Iterator[Session]:
+def open_session(
+    call: Call, progress: Progress, *, applies: bool, only_reads: bool = False
+) -> Iterator[Session]:
     """Only a run that `applies` its plan can consent to a command."""
     places, consent = places_to_write(), None
     if applies and not call.no_new_code:
@@ -47,11 +49,12 @@ def open_session(call: Call, progress: Progress, *, applies: bool) -> Iterator[S
             call.yes, call.accept_command, lambda q: is_interactive() and ask(q, progress)
         )
     seed = open_seed(call.seed) if call.seed else None
+    extent = Extent.READ if only_reads else Extent.LEAN if call.lean else Extent.WHOLE
     with Workspace(
         places.own / "staging", places.store, progress.update, offline=call.offline
     ) as workspace:
         try:
-            yield Session(workspace, consent, not applies, seed)
+            yield Session(workspace, consent, not applies, seed, extent)
         finally:
             progress.stop()
 
@@ -60,6 +63,6 @@ def inspect(
     call: Call, read: Callable[[Installation, Session], R], word: Callable[[R], Wording]
 ) -> int:
     installation = installation_for(call)
-    with open_session(call, Progress(), applies=False) as session:
+    with open_session(call, Progress(), applies=False, only_reads=True) as session:
         wording = word(read(installation, session))
     return report(call, wording, installation.warnings)

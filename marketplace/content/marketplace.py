@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.content.catalog import Catalog
+from marketplace.fetch import clones
+from marketplace.fetch.amendments import Amendment
 from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError
 from marketplace.model.lockfile import MarketplacePin
@@ -20,6 +22,16 @@ class Marketplace(NamedTuple):
     catalog: Catalog
     commit: str | None
     is_staged: bool = False
+    amendment: Amendment | None = None  # makes the stored copy this one; `root` may then be lean
+
+    @property
+    def lean_folders(self) -> tuple[str, ...] | None:
+        """The plugins' folders that `root` holds, unless it holds all."""
+        return clones.lean_folders(self.root) if isinstance(self.source, Git) else None
+
+    def leaves_out(self, folder: str) -> bool:
+        recipe = clones.recipe_of(self.root) if isinstance(self.source, Git) else None
+        return recipe is not None and recipe.leaves_out(folder)
 
     @property
     def digest(self) -> str:
@@ -51,7 +63,7 @@ class Marketplace(NamedTuple):
         entry, folder = self.catalog.entries.get(name), self.folder_of(name)
         if not entry or isinstance(entry.origin, MktError):
             return True
-        return folder is not None and not folder.is_dir()
+        return folder is not None and not (folder.is_dir() or self.leaves_out(entry.folder or ""))
 
 
 def read_marketplace(source: Source, root: Path, name: str | None = None) -> Marketplace:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from marketplace.diagnose.pins import is_at_pin
 from marketplace.edit.folders import replace_files, settle_files
+from marketplace.edit.registering import fill_lean_copy
 from marketplace.edit.removing import retire_folder
 from marketplace.fetch import npm
 from marketplace.fetch.workspace import parallel
@@ -31,6 +32,7 @@ def put(
         _put_ahead(draft, old, is_pinned=is_pinned)
         return
     require_own_folder(draft, plugin)
+    fill_lean_copy(draft, session, package.offer)
     folder, is_noted = settle_files(draft, session, package, old, is_pinned=is_pinned)
     program, revision = package.offer.origin.program, package.revision
     snapshot = package.offer.entry.snapshot(is_pinned=is_pinned)

@@ -5,10 +5,15 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from marketplace.content.marketplace import Marketplace
+from marketplace.fetch import clones
 from marketplace.model import clock
 from marketplace.model.errors import MktError
-from marketplace.model.sources import Local, Source, has_secret, place, storable
+from marketplace.model.lockfile import MarketplacePin
+from marketplace.model.sources import Git, Local, Source, has_secret, place, storable
 from marketplace.resolve.admission import admit_name
+from marketplace.resolve.package import Offer
+from marketplace.resolve.refreshing import fetch_holding
+from marketplace.resolve.session import Extent, Session
 from marketplace.state.registry import Registration
 from marketplace.state.settings import Settings
 from marketplace.system.checkouts import checkout_root, main_checkout
@@ -30,10 +35,24 @@ def register(draft: Draft, marketplace: Marketplace) -> None:
         if own := draft.registry.local_within(target):
             message = f'The folder of "{own.name}" is in the way: {own.location}.'
             raise MktError("conflict", f"{message} Move it out of {target.parent} first.")
-        draft.place(marketplace.root, target)
+        draft.place_copy(marketplace, target)
     is_sound = known and known.source == marketplace.source and not (known.damage or known.is_lost)
     if marketplace.is_staged or not is_sound:
         write_registration(draft, name, marketplace.source)
+
+
+def fill_lean_copy(draft: Draft, session: Session, offer: Offer) -> None:
+    """Claude Code's `list` and reload read a plugin from the copy. `--lean` adds only that one."""
+    copy, folder = draft.places.marketplace(offer.id.marketplace), offer.entry.folder
+    if not folder or not isinstance(source := offer.marketplace.source, Git):
+        return
+    recipe = None if draft.is_amended(copy) else clones.recipe_of(draft.readable(copy))
+    if not recipe or not recipe.leaves_out(folder):
+        return
+    stays_lean = session.extent is not Extent.WHOLE or session.workspace.offline or session.seed
+    folders = [*(recipe.folders or ()), folder] if stays_lean else None
+    pin = MarketplacePin("", recipe.commit)
+    draft.place(fetch_holding(draft, session, source, pin, folders).root, copy)
 
 
 def write_registration(draft: Draft, name: str, source: Source) -> None:

@@ -109,7 +109,10 @@ def _move_registration(
     if not isinstance(marketplace.source, Local):
         if not moving.is_same_file(known.location, draft.places.marketplace(new)):
             registering.set_copy_aside(draft, known)
-        if not marketplace.is_staged:
+        if marketplace.amendment:  # which would fit only the copy under the old name
+            whole = fetch_marketplace(draft, session, marketplace.source, marketplace.pin())
+            marketplace = whole._replace(name=new)
+        elif not marketplace.is_staged:
             copy = session.workspace.new_copy(known.location)
             marketplace = marketplace._replace(root=copy, is_staged=True)
     registering.register(draft, marketplace)

@@ -1,54 +1,47 @@
-"""Git repositories, fetched into a store that holds one immutable folder for each commit."""
+"""Git repositories: fetching what the store lacks of a commit, and writing its files."""
 
-import os
 import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from marketplace.fetch.transport import GitError, Route, Transport, make_git_dir
+from marketplace.fetch import store
+from marketplace.fetch.routes import reach, routes_to
+from marketplace.fetch.selection import Selection
+from marketplace.fetch.transport import GitError, Route, Transport, Want, make_git_dir, set_head
 from marketplace.fetch.workspace import Workspace, remove_tree
 from marketplace.model.address import parse_address, split_login
-from marketplace.model.content import is_commit, text_hash
+from marketplace.model.content import is_commit
 from marketplace.model.errors import MktError
 from marketplace.model.sources import Git
 from marketplace.model.text import redact
-from marketplace.system import files, process
+from marketplace.system import process
 
 if TYPE_CHECKING:
     from marketplace.fetch.history import History
 
 R = TypeVar("R")
+_MAX_LINK_ROUNDS = 8
 
 
 class Checkout(NamedTuple):
     folder: Path
     objects: Path  # its entry in the store
+    index_file: Path  # git's record of what was written
+    selection: Selection
 
     @property
     def commit(self) -> str:
         return self.objects.stem
 
 
-def remember_login(workspace: Workspace, url: str) -> None:
-    """A typed password serves the whole run, for repositories on that same server."""
-    bare, login = split_login(url)
-    if login:
-        workspace.logins[_origin(bare)] = login
-
-
-def _origin(url: str) -> str:
-    return "/".join(url.split("/")[:3])
-
-
 class Repository:
     def __init__(self, workspace: Workspace, source: Git) -> None:
         self.workspace = workspace
-        self.url, login = split_login(source.url)
-        self._login = login or workspace.logins.get(_origin(self.url))
-        self._shorthand = source.is_shorthand  # which may also be reached over ssh
-        self._home = workspace.store / "git" / text_hash(self.url.removesuffix(".git"), 24)
+        self.url, _ = split_login(source.url)
+        self.shelf = store.Shelf(workspace, self.url)
+        self._source = source
 
     def __str__(self) -> str:
         return redact(self.url)
@@ -57,13 +50,9 @@ class Repository:
         """The commit that a ref names now; offline, the one that it named last."""
         if ref and is_commit(ref):
             return ref
-        if self.workspace.offline and (remembered := self._remembered(ref)):
+        if self.workspace.offline and (remembered := self.shelf.commit_of(ref)):
             return remembered
-        names = _full_names(ref)
-        refs = self._refs(tuple(names))
-        if not (commit := next((refs[name] for name in names if name in refs), None)):
-            raise GitError("no-ref", Route(self.url), ref or "HEAD")
-        return commit
+        return self.workspace.once(("tip", self.url, ref), partial(self._ask_for_tip, ref))
 
     def tags(self, prefix: str) -> dict[str, str]:
         """The commit of each tag, by what follows `prefix` in its name."""
@@ -71,29 +60,46 @@ class Repository:
         refs = self._refs(("refs/tags/*",))
         return {n.removeprefix(start): commit for n, commit in refs.items() if n.startswith(start)}
 
-    def fetch(self, ref: str | None, *, filtered: bool = False) -> Path:
-        """A ref's entry in the store."""
+    def fetch(self, ref: str | None, *, filtered: bool = False, after: str | None = None) -> Path:
+        """A ref's entry in the store. With `after`, this also does `require_same_owner`."""
+        filtered = filtered and self.transport.can_filter
+        guarded = after if after and self._is_guarded else None
         key = "objects", self.url, ref, filtered
-        return self.workspace.once(key, partial(self._objects, ref, filtered))
+        objects = self.workspace.once(key, partial(self._objects, ref, filtered, guarded))
+        if guarded and guarded != objects.stem:
+            self.require_same_owner(guarded)
+        return objects
 
-    def check_out(self, ref: str | None, folders: Sequence[str] = ()) -> Checkout:
+    def check_out(
+        self, ref: str | None, folders: Sequence[str] = (), *, is_cone: bool = False
+    ) -> Checkout:
         """A new folder with all of a ref's files, or with those of `folders`."""
-        folders = [] if "." in folders else folders
-        filtered = bool(folders) and self._transport.can_filter
-        objects = self.fetch(ref, filtered=filtered)
+        selection = Selection.of(folders, is_cone=is_cone)
+        objects = self.fetch(ref, filtered=bool(selection.paths))
         try:
-            return self._write(objects, folders)
+            return self._write(objects, selection)
         except GitError as error:
             if error.cause != "other" or self.workspace.offline:
                 raise
             remove_tree(objects)  # the store is only a cache, and this entry may be damaged
-            return self._write(self._fetch(objects.stem, filtered), folders)
+            want = Want(objects.stem, store.is_filtered(objects))
+            return self._write(self._reach(partial(self._download, want, None))[0], selection)
+
+    def check_out_linked(self, ref: str | None, folders: Sequence[str]) -> Checkout:
+        """`folders`, and whatever their links lead to."""
+        checkout = self.check_out(ref, folders)
+        for _ in range(_MAX_LINK_ROUNDS):
+            wider = checkout.selection.with_link_targets(checkout.folder)
+            if wider == checkout.selection:
+                break
+            checkout = self.check_out(ref, wider.paths)
+        return checkout
 
     def leads_to(self, ref: str | None, commit: str) -> bool:
         """Whether a ref is at a commit, or has been."""
 
         def history(route: Route) -> set[str]:
-            return self._transport.history(route, tip, make_git_dir(self.workspace.new_path()))
+            return self.transport.history(route, tip, make_git_dir(self.workspace.new_path()))
 
         tip = self.tip(ref)
         key = "history", self.url, tip
@@ -104,23 +110,26 @@ class Repository:
 
         def fetch(route: Route) -> tuple[Route, Path]:
             git_dir = make_git_dir(self.workspace.new_path())
-            self._transport.fetch_trees(route, tip, git_dir)
+            self.transport.fetch_trees(route, tip, git_dir)
             return route, git_dir
 
         tip = self.tip(ref)
         route, git_dir = self.workspace.once(("trees", self.url, tip), partial(self._reach, fetch))
         return read_history(
-            git_dir, tip, paths, partial(self._transport.fetch_blobs, route, git_dir)
+            git_dir, tip, paths, partial(self.transport.fetch_blobs, route, git_dir)
         )
 
     def require_same_owner(self, commit: str) -> None:
         """A github.com name can pass to a stranger, whose repository lacks our commit."""
-        address = parse_address(self._transport.rewritten(self.url))
-        if self.workspace.offline or not address or address.folded_host != "github.com":
-            return
+
+        def probe() -> None:
+            filtered = self.transport.can_filter
+            base = self.shelf.find(commit, filtered=filtered)
+            self._fetch(Want(commit, filtered), base or self.shelf.base(None, filtered=filtered))
+
         try:
-            probe = partial(self._fetch, commit, self._transport.can_filter)
-            self.workspace.once(("owner", self.url, commit), probe)
+            if self._is_guarded:
+                self.workspace.once(("owner", self.url, commit), probe)
         except GitError as error:
             if error.cause != "no-ref":
                 raise
@@ -132,7 +141,7 @@ class Repository:
             ) from None
 
     @property
-    def _transport(self) -> Transport:
+    def transport(self) -> Transport:
         def choose() -> Transport:
             if program := process.which("git"):
                 from marketplace.fetch.git_program import GitProgram
@@ -144,60 +153,98 @@ class Repository:
 
         return self.workspace.once("transport", choose)
 
+    @property
+    def _is_guarded(self) -> bool:
+        if self.workspace.offline:
+            return False
+        rewrite = partial(self.transport.rewritten, self.url)
+        address = parse_address(self.workspace.once(("rewritten", self.url), rewrite))
+        return address is not None and address.folded_host == "github.com"
+
     def _refs(self, names: tuple[str, ...]) -> dict[str, str]:
-        ask = partial(self._reach, lambda route: self._transport.refs(route, names))
+        ask = partial(self._reach, lambda route: self.transport.refs(route, names))
         return self.workspace.once(("refs", self.url, names), ask)
 
-    def _memo(self, ref: str | None) -> Path:
-        return self._home / f"{text_hash(ref or 'HEAD', 24)}.ref"
+    def _ask_for_tip(self, ref: str | None) -> str:
+        names = _full_names(ref)
+        refs = self._refs(tuple(names))
+        if not (commit := next((refs[name] for name in names if name in refs), None)):
+            raise GitError("no-ref", Route(self.url), ref or "HEAD")
+        return commit
 
-    def _remembered(self, ref: str | None) -> str | None:
-        try:
-            commit = files.read_text(self._memo(ref))
-        except OSError:
-            return None
-        return commit if is_commit(commit) else None
-
-    def _stored(self, commit: str, filtered: bool) -> Path | None:
-        whole, sparse = self._home / commit, self._home / f"{commit}.filtered"
-        if os.access(whole, os.R_OK):
-            return whole
-        # A checkout adds to a filtered entry the files that it lacks.
-        needed = os.R_OK if self.workspace.offline else os.W_OK
-        return sparse if filtered and os.access(sparse, needed) else None
-
-    def _objects(self, ref: str | None, filtered: bool) -> Path:
-        # Asking first pays only where the answer may be a commit that the store has.
-        asked = self.workspace.knows(("refs", self.url, tuple(_full_names(ref))))
-        commit = self.tip(ref) if is_commit(ref) or asked or self._remembered(ref) else None
-        objects = (commit and self._stored(commit, filtered)) or self._fetch(ref, filtered)
+    def _objects(self, ref: str | None, filtered: bool, guarded: str | None) -> Path:
+        # On top of an entry a fetch is about as cheap as asking, so nothing is asked first.
+        is_known = is_commit(ref) or self.workspace.knows(("tip", self.url, ref))
+        is_known = is_known or bool(self.workspace.offline and self.shelf.commit_of(ref))
+        stored = self.shelf.find(self.tip(ref), filtered=filtered) if is_known else None
+        objects, name = (stored, None) if stored else self._fetch_ref(ref, filtered, guarded)
         if not is_commit(ref) and not self.workspace.offline:
-            self.workspace.publish(self.workspace.new_file(objects.stem), self._memo(ref))
+            self.workspace.once(("tip", self.url, ref), lambda: objects.stem)
+            self.shelf.remember(ref, objects.stem, name)
         return objects
 
-    def _fetch(self, ref: str | None, filtered: bool) -> Path:
-        def fetch(want: str, route: Route) -> Path:
-            git_dir = make_git_dir(self.workspace.new_path())
-            commit = self._transport.fetch(route, want, git_dir, filtered=filtered)
-            entry = self._home / (f"{commit}.filtered" if filtered else commit)
-            return self.workspace.publish(git_dir / "objects", entry)
-
-        *likelier, last = _full_names(ref)
-        for want in likelier:
+    def _fetch_ref(self, ref: str | None, filtered: bool, guarded: str | None) -> tuple[Path, str]:
+        base, missing = self.shelf.base(ref, filtered=filtered), []
+        for name in _full_names(ref):
             try:
-                return self._reach(partial(fetch, want))
+                fetched = self._fetch(Want(name, filtered, guarded), base)
             except GitError as error:
                 if error.cause != "no-ref":
                     raise
-        return self._reach(partial(fetch, last))
+                missing.append(error)
+            else:
+                self.workspace.once(("owner", self.url, guarded), lambda: None)
+                return fetched
+        if guarded:
+            self.require_same_owner(guarded)
+        raise missing[-1]
 
-    def _write(self, objects: Path, folders: Sequence[str]) -> Checkout:
+    def _fetch(self, want: Want, base: Path | None) -> tuple[Path, str]:
+        try:
+            return self._reach(partial(self._download, want, base))
+        except GitError as error:
+            if not base or error.cause != "other":
+                raise
+        return self._reach(partial(self._download, want, None))  # the base may be damaged
+
+    def _download(self, want: Want, base: Path | None, route: Route) -> tuple[Path, str]:
+        """The entry, and the full name of the ref."""
+        with self.workspace.beside(self.shelf.home) as git_dir:
+            objects = git_dir / "objects"
+            crowded = self._start_from(base, git_dir, filtered=want.filtered)
+            commit, name = self.transport.fetch(route, want, git_dir)
+            if crowded and not self.shelf.find(commit, filtered=want.filtered):
+                set_head(git_dir, commit)
+                packs = (pack.name for pack in store.packs_of(objects))
+                self.transport.repack(git_dir, [pack for pack in packs if pack not in crowded])
+            return self.shelf.add(objects, commit, filtered=want.filtered), name
+
+    def _start_from(self, base: Path | None, git_dir: Path, *, filtered: bool) -> list[str]:
+        """Returns the packs that are due to be merged."""
+        make_git_dir(git_dir)
+        try:
+            if not base or not all(map(store.is_intact, store.packs_of(base))):
+                return []
+            crowded = [pack.name for pack in store.packs_to_merge(base)]
+            if crowded and store.is_filtered(base):  # trees alone are quickly fetched again
+                return []
+            store.share_objects(base, git_dir / "objects")
+        except OSError:  # cut short, or trimmed away meanwhile
+            return []
+        set_head(git_dir, base.stem)
+        return [] if filtered else crowded
+
+    def _write(self, objects: Path, selection: Selection) -> Checkout:
         def write(route: Route | None) -> Checkout:
-            target = self.workspace.new_folder()
-            self._transport.check_out(route, objects, objects.stem, target, folders)
-            return Checkout(target, objects)
+            checkout = Checkout(
+                self.workspace.new_folder(), objects, self.workspace.new_path(), selection
+            )
+            self.transport.check_out(
+                route, objects, checkout.folder, checkout.index_file, selection
+            )
+            return checkout
 
-        if not objects.suffix:
+        if not store.is_filtered(objects):
             return write(None)
         try:
             return write(None) if self.workspace.offline else self._reach(write)
@@ -206,38 +253,17 @@ class Repository:
                 raise
 
     def _reach(self, request: Callable[[Route], R]) -> R:
-        """Try each route in turn. The first one's failure is the one to report."""
-        failures: list[GitError] = []
-        with self.workspace.fetching(str(self)):
-            for route in self._routes():
-                try:
-                    return request(route)
-                except GitError as error:
-                    if error.cause in ("no-ref", "timeout", "disk", "other"):
-                        raise (
-                            failures[0] if failures and error.cause != "no-ref" else error
-                        ) from None
-                    failures.append(error)
-        raise failures[0]
-
-    def _routes(self) -> list[Route]:
-        routes = [Route(self.url, self._login)]
-        address = parse_address(self.url)
-        if address and address.origin == ("https", "github.com", None):
-            if token := os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN"):
-                routes.append(Route(self.url, ("x-access-token", token)))
-            if self._shorthand and os.environ.get("CLAUDE_CODE_PLUGIN_PREFER_HTTPS", "0") in (
-                "",
-                "0",
-            ):
-                routes.append(Route(f"git@github.com:{address.repository_path}.git"))
-        return routes
+        return reach(self.workspace, routes_to(self.workspace, self._source), request)
 
 
 def _full_names(ref: str | None) -> list[str]:
     """A branch wins over a tag of the same name, as in `git clone --branch`."""
-    if ref and re.search(r"[\x00-\x20\x7f~^:?*[\\]|\.\.", ref):
+    if ref and not is_ref_name(ref):
         raise MktError("error_not_found", f'"{ref}" is not the name of a branch, tag or commit.')
     if not ref or ref == "HEAD" or is_commit(ref) or ref.startswith("refs/"):
         return [ref or "HEAD"]
     return [f"refs/heads/{ref}", f"refs/tags/{ref}"]
+
+
+def is_ref_name(text: str) -> bool:
+    return not re.search(r"[\x00-\x20\x7f~^:?*[\\]|\.\.", text)

@@ -1,30 +1,28 @@
 """The transport for machines without a `git` program: dulwich."""
 
 import os
-import posixpath
 import re
 import shlex
-import stat
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from fnmatch import fnmatchcase
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
 import requests.utils
 import urllib3
-from dulwich import attrs, client, errors
+from dulwich import client, errors
 from dulwich.config import StackedConfig, apply_instead_of, env_config
-from dulwich.index import get_path_element_validator, validate_path
-from dulwich.object_store import DiskObjectStore, iter_tree_contents, peel_sha
-from dulwich.objects import S_ISGITLINK, Commit, ObjectID
+from dulwich.object_store import peel_sha
+from dulwich.objects import ObjectID
+from dulwich.refs import Ref
 from dulwich.repo import Repo
 
-from marketplace.fetch import network
-from marketplace.fetch.transport import GitError, Route, peeled
+from marketplace.fetch import git_objects, network
+from marketplace.fetch.selection import Selection
+from marketplace.fetch.transport import Changed, GitError, Route, Want, head_of, peeled
 from marketplace.fetch.workspace import Workspace
-from marketplace.system import trees
+from marketplace.model.content import is_commit
 
 
 class GitLibrary:
@@ -47,27 +45,34 @@ class GitLibrary:
         found = peeled({os.fsdecode(name): sha.decode() for name, sha in listed.items() if sha})
         return {n: sha for n, sha in found.items() if any(fnmatchcase(n, name) for name in names)}
 
-    def fetch(self, route: Route, want: str, git_dir: Path, *, filtered: bool) -> str:
-        by_id = re.fullmatch("[0-9a-f]{40}", want)
+    def fetch(self, route: Route, want: Want, git_dir: Path) -> tuple[str, str]:
+        name, by_id = want.name.encode(), is_commit(want.name)
         chosen: list[ObjectID] = []
 
         def choose(refs: Mapping[Any, ObjectID], depth: int | None = None) -> list[ObjectID]:
-            if not (sha := ObjectID(want.encode()) if by_id else refs.get(want.encode())):
-                raise GitError("no-ref", route, want)
-            chosen[:] = [sha]
-            return chosen
+            if not (sha := ObjectID(name) if by_id else refs.get(name)):
+                raise GitError("no-ref", route, want.name)
+            chosen[:] = dict.fromkeys([sha, ObjectID((want.proof or sha.decode()).encode())])
+            is_current = not by_id and [sha.decode() for sha in chosen] == [head_of(git_dir)]
+            return [] if is_current else chosen
 
         with self._connect(route) as (remote, path), Repo(str(git_dir), bare=True) as repo:
             try:
-                prefix = b"HEAD" if by_id else want.encode()
-                remote.fetch(path, repo, choose, depth=1, ref_prefix=[prefix])
-                return peel_sha(repo.object_store, chosen[0])[1].id.decode()
-            except (errors.GitProtocolError, KeyError, IndexError) as error:
+                prefix = b"HEAD" if by_id else name
+                result = remote.fetch(path, repo, choose, depth=1, ref_prefix=[prefix])
+                commit, *_ = [peel_sha(repo.object_store, sha)[1].id.decode() for sha in chosen]
+            except (errors.GitProtocolError, KeyError, ValueError) as error:
                 # A server answers an unknown commit by hanging up, and so does one that is failing.
                 hung_up = isinstance(error, errors.HangupException) or "not our ref" in str(error)
-                if not isinstance(error, errors.GitProtocolError) or (by_id and chosen and hung_up):
-                    raise GitError("no-ref", route, want) from None
+                is_refused = (by_id or want.proof) and chosen and hung_up
+                if not isinstance(error, errors.GitProtocolError) or is_refused:
+                    raise GitError("no-ref", route, want.name) from None
                 raise
+        return commit, os.fsdecode(result.symrefs.get(Ref(name), name))
+
+    def repack(self, git_dir: Path, kept: Sequence[str]) -> None:
+        with _translated(Route(str(git_dir))):
+            git_objects.repack(git_dir, kept)
 
     def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
         wanted = [ObjectID(tip.encode())]
@@ -82,37 +87,18 @@ class GitLibrary:
         raise GitError("no-ref", route, blobs[0])  # `fetch_trees` has brought all that there is
 
     def check_out(
-        self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
+        self, route: Route | None, entry: Path, target: Path, index: Path, selection: Selection
     ) -> None:
-        origin = route or Route(str(objects))
-        is_safe = get_path_element_validator(self._config)
-        with _translated(origin), closing(DiskObjectStore(objects)) as store:
-            head = store[ObjectID(commit.encode())]
-            assert isinstance(head, Commit)
-            entries = [e for e in iter_tree_contents(store, head.tree) if _wanted(e.path, folders)]
-            if unsafe := [e.path for e in entries if not validate_path(e.path, is_safe)]:
-                raise GitError("other", origin, f"invalid path {unsafe[0]!r}")
-            rules = [
-                (attrs.Pattern(pattern, posixpath.dirname(entry.path)), values)
-                for entry in sorted(entries, key=lambda entry: entry.path.count(b"/"))
-                if posixpath.basename(entry.path) == b".gitattributes" and stat.S_ISREG(entry.mode)
-                for pattern, values in attrs.parse_git_attributes(
-                    BytesIO(store.get_raw(entry.sha)[1])
-                )
-            ]
-            # Folders come first and nothing is overwritten, so no write can pass through a link.
-            for folder in {posixpath.dirname(entry.path) for entry in entries}:
-                trees.make_folders(target / os.fsdecode(folder))
-            for entry in entries:
-                path = target / os.fsdecode(entry.path)
-                if S_ISGITLINK(entry.mode):
-                    path.mkdir()
-                elif stat.S_ISLNK(entry.mode):
-                    path.symlink_to(os.fsdecode(store.get_raw(entry.sha)[1]))
-                else:
-                    path.touch(0o777 if entry.mode & 0o100 else 0o666, exist_ok=False)
-                    values = attrs.match_path(rules, entry.path)
-                    path.write_bytes(_converted(store.get_raw(entry.sha)[1], entry.sha, values))
+        with _translated(route or Route(str(entry))):
+            git_objects.write(self._config, entry, target, index, selection.holds)
+
+    def changes(self, objects: Path, commit: str, entry: Path) -> list[Changed]:
+        with _translated(Route(str(entry))):
+            return git_objects.changes(objects, commit, entry)
+
+    def write_files(self, entry: Path, target: Path, index: Path, paths: Sequence[str]) -> None:
+        with _translated(Route(str(entry))):
+            git_objects.write(self._config, entry, target, index, set(paths).__contains__)
 
     @contextmanager
     def _connect(self, route: Route) -> Iterator[tuple[client.GitClient, bytes]]:
@@ -184,23 +170,3 @@ def _translated(route: Route) -> Iterator[None]:
         }
         cause = next((c for c, s in symptoms.items() if re.search(s, str(error))), "other")
         raise GitError(cause, route, str(error) or type(error).__name__) from None
-
-
-def _wanted(path: bytes, folders: Sequence[str]) -> bool:
-    name = os.fsdecode(path)
-    parent = name[: name.rfind("/") + 1]
-    return not folders or any(name.startswith(f"{f}/") or f.startswith(parent) for f in folders)
-
-
-def _converted(data: bytes, sha: bytes, attributes: Mapping[bytes, Any]) -> bytes:
-    """Apply the attributes that a repository sets for itself, as gitattributes(5) describes."""
-    if attributes.get(b"ident") is True:
-        data = re.sub(rb"\$Id(:[^$\n]*)?\$", b"$Id: " + sha + b" $", data)
-    text = False if attributes.get(b"binary") else attributes.get(b"text")
-    left_alone = text is False or (text == b"auto" and (b"\0" in data or b"\r" in data))
-    if attributes.get(b"eol") == b"crlf" and not left_alone:
-        data = re.sub(rb"(?<!\r)\n", b"\r\n", data)
-    if data and isinstance(encoding := attributes.get(b"working-tree-encoding"), bytes):
-        mark = "\ufeff" * encoding.upper().endswith(b"-BOM")
-        data = (mark + data.decode()).encode(encoding.decode().upper().removesuffix("-BOM"))
-    return data

@@ -3,14 +3,24 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
-from pathlib import Path, PurePosixPath
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 from marketplace.fetch import network
-from marketplace.fetch.transport import GitError, Route, make_git_dir, peeled
+from marketplace.fetch.selection import Selection
+from marketplace.fetch.transport import (
+    Changed,
+    GitError,
+    Route,
+    Want,
+    head_of,
+    make_git_dir,
+    peeled,
+)
 from marketplace.fetch.workspace import Workspace
+from marketplace.model.content import is_commit
 from marketplace.model.errors import MktError
-from marketplace.system import process
+from marketplace.system import files, process
 
 # Inside a git hook these name the user's own repository.
 _LOCAL_VARIABLES = (
@@ -28,7 +38,8 @@ _NO_PROMPTS = {
 _TRACE = {"GIT_TRACE_CURL": "2", "GIT_TRACE_CURL_NO_DATA": "1", "GIT_TRACE_BARE": "1"}
 _TRACE_LINE = r"(?m)^(== Info:|=> Send |<= Recv ).*\n?"
 _COSMETIC = (
-    "badTimezone", "badDate", "badEmail", "badName", "missingEmail", "missingSpaceBeforeDate",
+    "badTimezone", "badDate", "badEmail", "badName", "badDateOverflow",
+    "missingNameBeforeEmail", "missingEmail", "missingSpaceBeforeDate",
     "missingSpaceBeforeEmail", "missingTaggerEntry", "zeroPaddedDate", "zeroPaddedFilemode",
 )  # fmt: skip
 _SETTINGS = (
@@ -40,10 +51,14 @@ _SETTINGS = (
     # What is written must not depend on the user's settings.
     "core.autocrlf=false", "core.eol=lf", f"core.attributesFile={os.devnull}",
     f"core.symlinks={sys.platform != 'win32'}", "core.longpaths=true",
+    "core.sparseCheckoutCone=false", "core.splitIndex=false", "core.ignoreStat=false",
 )  # fmt: skip
+_FETCH = ("fetch", "--quiet", "--no-tags")
+_PATHS_PER_COMMAND = 100
 _LOGIN_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MKT_USER" "$MKT_PASSWORD"; }; f'
 _SYMPTOMS = {
     "disk": "No space left|quota exceeded|unable to write|write error",
+    "other": "unresolved delta|bad object|is corrupt|packfile|did not send all necessary",
     "no-ref": "couldn't find remote ref|not our ref|no such remote ref|invalid refspec",
     "tls": "certificate|SSL CA cert|CAfile",
     "denied": "Authentication failed|could not read (Username|Password)|Permission denied"
@@ -75,59 +90,100 @@ class GitProgram:
         listing = self._git(route, self._empty(), ["ls-remote", *kinds, "mkt", *patterns])
         return peeled({line[41:]: line[:40] for line in listing.splitlines()})
 
-    def fetch(self, route: Route, want: str, git_dir: Path, *, filtered: bool) -> str:
-        fetch = ["fetch", "--quiet", "--no-tags", *["--filter=blob:none"] * filtered]
+    def fetch(self, route: Route, want: Want, git_dir: Path) -> tuple[str, str]:
+        name, base = want.name, head_of(git_dir)
+        options = ["--depth=1", "--filter=blob:none"] if want.filtered else ["--depth=1"]
+        words = [*_FETCH, *options, "mkt", name, *filter(None, [want.proof])]
+        # Only the trace tells what the server's refs are, short of another connection.
+        trace = git_dir / "trace"
+
+        def heard(pattern: str) -> re.Match[str] | None:
+            return re.search(pattern, files.read_text(trace) or "")
+
+        def is_unmoved() -> bool:
+            """A shallow fetch would go on to ask for a pack, even of a commit that git has."""
+            return want.proof in (None, base) and bool(heard(rf"< {base} {re.escape(name)}[\s\\]"))
+
         try:
-            self._git(route, git_dir, [*fetch, "--depth=1", "mkt", want], promisor=filtered)
+            env, until = {"GIT_TRACE_PACKET": str(trace)}, is_unmoved if base else None
+            self._git(route, git_dir, words, promisor=want.filtered, env=env, until=until)
         except GitError as error:
-            # Plain file servers cannot cut history, and old ones hand out only named refs.
             if not re.search("does not support shallow|unadvertised object", error.message):
                 raise
-            is_named = not re.fullmatch("[0-9a-f]{40}", want)
-            everything = ["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"]
-            self._git(route, git_dir, [*fetch[:3], "mkt", *([want] if is_named else everything)])
-            if not is_named:
-                return self._commit(route, git_dir, want)
-        if want.startswith("refs/tags/"):
-            return self._commit(route, git_dir, "FETCH_HEAD")
-        return (git_dir / "FETCH_HEAD").read_bytes()[:40].decode()
+            return self._fetch_with_history(route, want, git_dir), name
+        head = name == "HEAD" and heard(r"(?: HEAD symref-target|symref=HEAD):(\S+)")
+        full_name = head[1] if head else name
+        if base and is_unmoved():
+            return base, full_name
+        if name.startswith("refs/tags/"):
+            return self._commit(route, git_dir, "FETCH_HEAD"), full_name
+        return (git_dir / "FETCH_HEAD").read_bytes().split()[0].decode(), full_name
+
+    def _fetch_with_history(self, route: Route, want: Want, git_dir: Path) -> str:
+        """Plain file servers cannot cut history, and old ones hand out only named refs."""
+        if head_of(git_dir):
+            raise GitError("other", route, "it cannot add to a shallow clone")
+        named = [] if is_commit(want.name) else [want.name]
+        everything = ["+refs/heads/*:refs/all/*", "+refs/tags/*:refs/tags/*"]
+        wanted = named if named and not want.proof else [*named, *everything]
+        self._git(route, git_dir, [*_FETCH, "mkt", *wanted])
+        if want.proof:
+            self._commit(route, git_dir, want.proof)
+        return self._commit(route, git_dir, "FETCH_HEAD" if named else want.name)
+
+    def repack(self, git_dir: Path, kept: Sequence[str]) -> None:
+        repack = ["repack", "-adqn", "--no-write-bitmap-index", "--window=0"]
+        self._git(Route(str(git_dir)), git_dir, [*repack, *(f"--keep-pack={p}" for p in kept)])
 
     def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
-        fetch = ["fetch", "--quiet", "--no-tags", "--filter=tree:0", "mkt", tip]
+        fetch = [*_FETCH, "--filter=tree:0", "mkt", tip]
         self._git(route, git_dir, fetch, promisor=True)
         return set(self._git(route, git_dir, ["rev-list", "FETCH_HEAD"], promisor=True).split())
 
     def fetch_trees(self, route: Route, tip: str, git_dir: Path) -> None:
-        fetch = ["fetch", "--quiet", "--no-tags", "--filter=blob:none", "mkt", tip]
+        fetch = [*_FETCH, "--filter=blob:none", "mkt", tip]
         self._git(route, git_dir, fetch, promisor=True)
 
     def fetch_blobs(self, route: Route, git_dir: Path, blobs: list[str]) -> None:
-        fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "mkt"]
+        fetch = ["-c", "fetch.negotiationAlgorithm=noop", *_FETCH, "mkt"]
         for start in range(0, len(blobs), 500):  # as many as any system's command line takes
             self._git(route, git_dir, [*fetch, *blobs[start : start + 500]], promisor=True)
 
     def check_out(
-        self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
+        self, route: Route | None, entry: Path, target: Path, index: Path, selection: Selection
     ) -> None:
-        git_dir = make_git_dir(self._workspace.new_path(), commit)
+        git_dir = self._reader(entry)
+        if selection.paths:
+            (git_dir / "info/sparse-checkout").write_bytes(selection.patterns())
+        words = ["-c", f"core.sparseCheckout={bool(selection.paths)}", f"--work-tree={target}"]
+        env = _places(entry, index) | ({} if route else {"GIT_ALLOW_PROTOCOL": "none"})
+        words += ["read-tree", "--reset", "-u", entry.stem]
+        self._git(route or Route(str(entry)), git_dir, words, promisor=route is not None, env=env)
+
+    def changes(self, objects: Path, commit: str, entry: Path) -> list[Changed]:
+        git_dir = make_git_dir(self._workspace.new_path())
+        (git_dir / "objects/info").mkdir()
+        (git_dir / "objects/info/alternates").write_bytes(os.fsencode(f"{entry}\n{objects}\n"))
+        words = ["diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none"]
+        trees = [f"{commit}^{{tree}}", f"{entry.stem}^{{tree}}"]
+        listing = self._git(Route(str(entry)), git_dir, [*words, *trees])
+        rows = re.findall(r":(\d+) (\d+) [^\0]*\0([^\0]*)\0", listing)
+        return [Changed(path, int(before, 8), int(after, 8)) for before, after, path in rows]
+
+    def write_files(self, entry: Path, target: Path, index: Path, paths: Sequence[str]) -> None:
+        git_dir, env = self._reader(entry), _places(entry, index)
+        commands = [["read-tree", "--reset", "-i", "--no-sparse-checkout", entry.stem]]
+        for start in range(0, len(paths), _PATHS_PER_COMMAND):
+            share = paths[start : start + _PATHS_PER_COMMAND]
+            commands.append(["checkout-index", "--index", "--", *share])
+        for words in commands:
+            self._git(Route(str(entry)), git_dir, [f"--work-tree={target}", *words], env=env)
+
+    def _reader(self, entry: Path) -> Path:
+        git_dir = make_git_dir(self._workspace.new_path(), entry.stem)
         (git_dir / "info").mkdir()
         (git_dir / "info/attributes").write_bytes(b"* -filter\n")
-        if folders:
-            (git_dir / "info/sparse-checkout").write_bytes(os.fsencode(_cone(folders)))
-        sparse = [
-            "-c",
-            f"core.sparseCheckout={bool(folders)}",
-            "-c",
-            "core.sparseCheckoutCone=false",
-        ]
-        self._git(
-            route or Route(str(objects)),
-            git_dir,
-            [*sparse, f"--work-tree={target}", "read-tree", "--reset", "-u", commit],
-            promisor=route is not None,
-            GIT_OBJECT_DIRECTORY=str(objects),
-            **({} if route else {"GIT_ALLOW_PROTOCOL": "none"}),
-        )
+        return git_dir
 
     def _commit(self, route: Route, git_dir: Path, name: str) -> str:
         try:
@@ -141,8 +197,17 @@ class GitProgram:
         return self._workspace.once("empty", lambda: make_git_dir(self._workspace.new_path()))
 
     def _git(
-        self, route: Route, git_dir: Path, words: list[str], promisor: bool = False, **extra: str
+        self,
+        route: Route,
+        git_dir: Path,
+        words: list[str],
+        *,
+        promisor: bool = False,
+        env: Mapping[str, str] = {},
+        until: Callable[[], bool] | None = None,
     ) -> str:
+        """Git is stopped as soon as `until` holds, which counts as success."""
+        extra = dict(env)
         settings = [*_SETTINGS, f"remote.mkt.url={route.url}", "http.lowSpeedLimit=1"]
         settings.append(f"http.lowSpeedTime={max(1, int(network.silence_limit()))}")
         if promisor:
@@ -156,8 +221,8 @@ class GitProgram:
         command = [self._program, *options, f"--git-dir={git_dir}", *words]
         for level in range(3):
             trust = self._trust[route.url] if route.url in self._trust else self._trust_at(level)
-            done = _run(route, command, git_dir, self._env | trust | extra)
-            if done.ok:
+            done = _run(route, command, git_dir, self._env | trust | extra, until)
+            if done.ok or (until and until()):
                 if words[0] in ("fetch", "ls-remote") and "--get-url" not in words:
                     self._trust[route.url] = trust
                 return done.output
@@ -180,8 +245,18 @@ class GitProgram:
         return {}
 
 
-def _run(route: Route, command: list[str], folder: Path, env: dict[str, str]) -> process.Finished:
-    watch = process.Watch(network.silence_limit(), _is_still_connecting)
+def _places(entry: Path, index: Path) -> dict[str, str]:
+    return {"GIT_OBJECT_DIRECTORY": str(entry), "GIT_INDEX_FILE": str(index)}
+
+
+def _run(
+    route: Route,
+    command: list[str],
+    folder: Path,
+    env: dict[str, str],
+    until: Callable[[], bool] | None,
+) -> process.Finished:
+    watch = process.Watch(network.silence_limit(), _is_still_connecting, until)
     try:
         done = process.run(command, cwd=folder, timeout=network.time_limit(), env=env, watch=watch)
     except MktError as error:
@@ -191,15 +266,3 @@ def _run(route: Route, command: list[str], folder: Path, env: dict[str, str]) ->
 
 def _is_still_connecting(trace: str) -> bool:
     return "== Info:" in trace and "=> Send header: GET " not in trace
-
-
-def _cone(folders: Sequence[str]) -> str:
-    """Sparse patterns for whole folders, and the files that lie directly in their parents."""
-
-    def escaped(path: PurePosixPath) -> str:
-        return "".join("/" + re.sub(r"([*?[\\])", r"\\\1", part) for part in path.parts)
-
-    paths = [PurePosixPath(folder) for folder in folders]
-    parents = sorted({parent for path in paths for parent in path.parents})
-    above = [f"{escaped(parent)}/*\n!{escaped(parent)}/*/\n" for parent in parents]
-    return "".join([*above, *(f"{escaped(path)}/**\n" for path in paths)])

@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from marketplace.fetch.selection import Selection
 from marketplace.model.errors import MktError
 from marketplace.model.text import redact
+from marketplace.system import files
 
+SUBMODULE_MODE = 0o160000
 _CAUSES = {
     "tls": ("error_network", "its certificate is not trusted; SSL_CERT_FILE can name a CA"),
     "denied": ("error_auth", "access was refused; check that `git clone` works on it"),
@@ -24,6 +27,18 @@ class Route(NamedTuple):
 
     url: str
     login: tuple[str, str] | None = None
+
+
+class Want(NamedTuple):
+    name: str  # a full ref name or a commit id
+    filtered: bool = False  # whether file contents stay on the server until they are read
+    proof: str | None = None  # a commit that the server must have as well
+
+
+class Changed(NamedTuple):
+    path: str
+    before: int  # its mode, or 0 where it is absent
+    after: int
 
 
 class GitError(MktError):
@@ -45,8 +60,11 @@ class Transport(Protocol):
     def refs(self, route: Route, names: Sequence[str]) -> dict[str, str]:
         """The commit of each ref with one of these full names; a name may end in `*`."""
 
-    def fetch(self, route: Route, want: str, git_dir: Path, *, filtered: bool) -> str:
-        """Fetch a full ref name or a commit id, without history. Returns the commit."""
+    def fetch(self, route: Route, want: Want, git_dir: Path) -> tuple[str, str]:
+        """Fetch what `git_dir` lacks, without history. Returns the commit and the ref's name."""
+
+    def repack(self, git_dir: Path, kept: Sequence[str]) -> None:
+        """Merge all packs but those named, and drop what HEAD does not need of them."""
 
     def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
         """A commit that a ref names, and all its ancestors."""
@@ -58,19 +76,34 @@ class Transport(Protocol):
         """Contents that `fetch_trees` left out."""
 
     def check_out(
-        self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
+        self, route: Route | None, entry: Path, target: Path, index: Path, selection: Selection
     ) -> None:
-        """Write the files of `folders` and their parents, or all. `route` supplies missing ones."""
+        """Write the files of a store entry's commit, and an index. `route` supplies any missing."""
+
+    def changes(self, objects: Path, commit: str, entry: Path) -> list[Changed]:
+        """Each file and folder that differs from a commit in `objects` to a store entry's."""
+
+    def write_files(self, entry: Path, target: Path, index: Path, paths: Sequence[str]) -> None:
+        """Write only these files, and bring an older commit's index up to date."""
 
 
 def make_git_dir(path: Path, commit: str | None = None) -> Path:
     """The least that git takes for a repository, without the cost of starting `git init`."""
-    for folder in ("objects/pack", "refs"):
+    for folder in ("objects/pack", "refs/heads"):
         (path / folder).mkdir(parents=True)
     if commit:
-        (path / "shallow").write_bytes(f"{commit}\n".encode())
-    (path / "HEAD").write_bytes(f"{commit or 'ref: refs/heads/main'}\n".encode())
+        set_head(path, commit)
+    (path / "HEAD").write_bytes(b"ref: refs/heads/main\n")
     return path
+
+
+def set_head(git_dir: Path, commit: str) -> None:
+    for name in ("shallow", "refs/heads/main"):
+        (git_dir / name).write_bytes(f"{commit}\n".encode())
+
+
+def head_of(git_dir: Path) -> str | None:
+    return (files.read_text(git_dir / "refs/heads/main") or "").strip() or None
 
 
 def peeled(refs: dict[str, str]) -> dict[str, str]:

@@ -82,17 +82,30 @@ class Workspace:
         finally:
             self.on_progress(label, True)
 
+    @contextmanager
+    def beside(self, folder: Path) -> Iterator[Path]:
+        """A passing folder within one of the store's, where hard links to its files can be made."""
+        try:
+            trees.make_folders(path := self._passing_name(folder))
+        except OSError:
+            path = self.new_folder()
+        try:
+            yield path
+        finally:
+            remove_tree(path)
+
     def publish(self, staged: Path, entry: Path) -> Path:
         """Move something into the store, and return where it is.
 
         Entries arrive whole, so the store needs no lock. It is only a cache: what it cannot take
         serves this run from the scratch space, under the same name.
         """
-        arriving = entry.with_name(f"{self._folder.name}-{next(self._numbers)}.tmp")
+        arriving = self._passing_name(entry.parent)
         try:
             moves.move(staged, arriving)
         except OSError:
-            return staged.rename(self.new_folder() / entry.name)
+            moves.move(staged, entry := self.new_folder() / entry.name)
+            return entry
         try:
             os.replace(arriving, entry)
         except OSError:
@@ -101,10 +114,22 @@ class Workspace:
             remove_tree(arriving)  # another run was first, with the same content
         return entry
 
+    def _passing_name(self, folder: Path) -> Path:
+        return folder / f"{self._folder.name}-{next(self._numbers)}.tmp"
+
 
 def remove_tree(path: Path) -> None:
     with suppress(OSError):
         trees.remove(path)
+
+
+def together(first: Callable[[], T], second: Callable[[], R]) -> tuple[T, R]:
+    jobs: list[Callable[[], Any]] = [first, second]
+    results: list[Any] = parallel(lambda job: job(), jobs)
+    for result in results:
+        if isinstance(result, MktError):
+            raise result
+    return results[0], results[1]
 
 
 def parallel(work: Callable[[T], R], items: Iterable[T]) -> list[R | MktError]:

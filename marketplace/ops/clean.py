@@ -2,22 +2,22 @@
 
 import os
 import re
+import stat
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from marketplace.fetch.folders import looks_like_plugin
 from marketplace.model.errors import MktError
 from marketplace.state.installation import Installation
-from marketplace.state.leases import is_in_use, is_running
+from marketplace.state.leases import is_in_use
 from marketplace.state.places import Places
-from marketplace.state.receipts import receipt_of
-from marketplace.system import files, moves
-from marketplace.system.checkouts import head_commit
-from marketplace.transaction import execution, journal, locks
+from marketplace.system import files, moves, trees
+from marketplace.transaction import execution, journal, locks, trimming
 
-_ABANDONED_SECONDS = 3600
 Kind = Literal["version", "store", "leftover", "history"]
 
 
@@ -60,15 +60,15 @@ def survey(places: Places, *, everything: bool) -> list[Garbage]:
     # Listed first: Claude Code enables a plugin before it makes its folder, and records it after.
     folders = list(places.cache.glob("*/*/*"))
     installation = Installation(places, Path.cwd())
+    kept = [c for c in journal.history(places) if not (everything or c.is_expired or c.is_undone)]
     groups: dict[Kind, Iterator[Path]] = {
         "version": _old_versions(installation, folders),
-        "store": _unused_store(installation),
+        "store": trimming.unused_in_store(installation, kept),
         "leftover": _leftovers(places),
-        "history": _history(places, everything),
+        "history": _history(places, kept, everything),
     }
-    return [
-        Garbage(kind, path, files.size(path)) for kind, paths in groups.items() for path in paths
-    ]
+    kinds = {path: kind for kind, paths in groups.items() for path in paths}
+    return list(map(Garbage, kinds.values(), kinds, _freed(list(kinds))))
 
 
 def _old_versions(installation: Installation, folders: list[Path]) -> Iterator[Path]:
@@ -96,50 +96,23 @@ def _is_version(places: Places, path: Path) -> bool:
     return is_marked or looks_like_plugin(path)
 
 
-def _unused_store(installation: Installation) -> Iterator[Path]:
-    used = {record.commit for record in installation.records.all()}
-    used |= {head_commit(known.location) for known in installation.registry.all()}
-    held = filter(None, map(installation.lock_at, installation.places.holds.glob("*.lock")))
-    for lock in (*installation.locks().values(), *held):
-        used |= {key for pin in lock.marketplaces.values() for key in (pin.commit, pin.catalog)}
-        used |= {
-            key for pin in lock.plugins.values() for key in (pin.commit, pin.download, pin.listed)
-        }
-    receipts = (receipt_of(installation.places, record) for record in installation.records.all())
-    used |= {receipt.revision.download for receipt in receipts if receipt}
-    store = installation.places.store
-    for entry in (*store.glob("git/*/*"), *store.glob("downloads/*")):
-        name = files.read_text(entry) if entry.suffix == ".ref" and entry.is_file() else entry.stem
-        if (
-            name not in used
-            and os.access(entry.parent, os.W_OK)
-            and (entry.suffix != ".tmp" or _is_abandoned(entry))
-        ):
-            yield entry
-
-
 def _leftovers(places: Places) -> Iterator[Path]:
-    for folder in files.children(places.own / "staging"):
-        owner = folder.name.partition("-")[0]
-        if _is_abandoned(folder) or not (owner.isdecimal() and is_running(int(owner))):
-            yield folder
+    yield from trimming.abandoned_staging(places)
     unfinished = (
         *filter(_is_unfinished, files.children(places.cache)),
         *places.marketplaces.glob("*..~*"),
     )
-    yield from filter(_is_abandoned, unfinished)
+    yield from filter(trimming.is_abandoned, unfinished)
 
 
-def _history(places: Places, everything: bool) -> Iterator[Path]:
+def _history(places: Places, kept: list[journal.HistoryItem], everything: bool) -> Iterator[Path]:
     changes = journal.history(places)
-    for change in changes:
-        if everything or change.is_expired or change.is_undone:
-            yield change.folder
-    kept = {c.id for c in changes if not (everything or c.is_expired or c.is_undone)}
+    yield from (change.folder for change in changes if change not in kept)
+    yield from trimming.replaceable_copies(kept)
     for secrets in journal.secret_files(places):
         stamp = secrets.name.partition("-")[0]
         expired = stamp.isdecimal() and journal.HistoryItem(places, secrets.name).is_expired
-        if secrets.name not in kept and (
+        if secrets.name not in {c.id for c in kept} and (
             everything or expired or secrets.name in {c.id for c in changes}
         ):
             yield secrets
@@ -150,17 +123,28 @@ def _is_unfinished(folder: Path) -> bool:
     return bool(re.fullmatch(r"temp_\w+_\d{13}_\w+", folder.name))
 
 
-def _is_abandoned(path: Path) -> bool:
-    return time.time() - path.lstat().st_mtime > _ABANDONED_SECONDS
+def _freed(paths: list[Path]) -> Iterator[int]:
+    """A file with hard links counts where the last of them goes."""
+    gone = Counter[tuple[int, int]]()
+    for path in paths:
+        total = 0
+        for file in trees.walk(path) if trees.is_folder(path) else [path]:
+            with suppress(OSError):
+                status = os.lstat(file)
+                gone[key := (status.st_dev, status.st_ino)] += 1
+                if gone[key] >= status.st_nlink and not stat.S_ISDIR(status.st_mode):
+                    total += status.st_size
+        yield total
 
 
 def _delete(places: Places, path: Path) -> None:
-    # A rename first, so that a kill never leaves half a folder under a name that is looked up.
-    doomed = places.own / "staging" / f"trash-{time.time_ns()}"
-    if places.store in path.parents:
-        doomed = path.with_name(f"{doomed.name}.tmp")
-    if path.is_dir():
-        moves.discard(path, doomed)
+    if path.parent.parent == places.own / "history":
+        trimming.replace_by_recipe(path)
+    elif places.store in path.parents:
+        trimming.discard(path)
+    elif path.is_dir():
+        # A rename first, so that a kill never leaves half a folder under a name that is looked up.
+        moves.discard(path, places.own / "staging" / f"trash-{time.time_ns()}")
     path.unlink(missing_ok=True)
     if places.cache in path.parents:
         places.receipt(path).unlink(missing_ok=True)

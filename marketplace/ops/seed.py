@@ -5,6 +5,7 @@ from pathlib import Path
 
 from marketplace.content.marketplace import Marketplace
 from marketplace.edit.placing import node_packages
+from marketplace.fetch import clones
 from marketplace.model import clock
 from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError
@@ -14,13 +15,16 @@ from marketplace.resolve.fetching import fetch_marketplace
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import pin_of
+from marketplace.resolve.refreshing import fetch_holding
 from marketplace.resolve.requirements import provide, requirements_of
-from marketplace.resolve.session import Session
+from marketplace.resolve.session import Extent, Session
 from marketplace.state.places import Places
 from marketplace.state.receipts import fingerprint_folder, render_receipt
 from marketplace.state.seeds import INDEX, is_seed
 from marketplace.system import files
 from marketplace.transaction.draft import Draft
+
+_Held = dict[str, tuple[str, ...] | None]  # the plugins' folders in each copy that is lean
 
 
 def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
@@ -39,9 +43,11 @@ def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
         {package.id: pin_of(draft, package) for package in packages},
     )
     text = render_lock(index)
-    if draft.text(target / INDEX) != text or not _is_whole(Places(target, target), used, packages):
+    held = {each.name: _held_folders(session, each, packages) for each in used}
+    earlier = Places(target, target)
+    if draft.text(target / INDEX) != text or not _is_whole(earlier, used, held, packages):
         staged = session.workspace.new_folder()
-        _add_marketplaces(draft, session, Places(staged, staged), target, used)
+        _add_marketplaces(draft, session, Places(staged, staged), target, used, held)
         _add_plugins(draft, session, Places(staged, staged), packages)
         (staged / INDEX).write_text(text, encoding="utf-8")
         draft.place(staged, target)
@@ -54,8 +60,20 @@ def _as_locked(marketplaces: Marketplaces, name: str) -> Marketplace:
     return marketplaces.load_at(name, pin) if pin and isinstance(present.source, Git) else present
 
 
+def _held_folders(
+    session: Session, marketplace: Marketplace, packages: list[Package]
+) -> tuple[str, ...] | None:
+    """None where the seed gets the whole copy."""
+    source = marketplace.source
+    if session.extent is Extent.WHOLE or not isinstance(source, Git) or source.sparse_paths:
+        return None
+    inside = (p.offer.entry.folder for p in packages if p.id.marketplace == marketplace.name)
+    folders = sorted(set(filter(None, inside)))
+    return None if "." in folders else tuple(folders)
+
+
 def _add_marketplaces(
-    draft: Draft, session: Session, seed: Places, target: Path, used: list[Marketplace]
+    draft: Draft, session: Session, seed: Places, target: Path, used: list[Marketplace], held: _Held
 ) -> None:
     registry = {}
     for marketplace in used:
@@ -67,9 +85,11 @@ def _add_marketplaces(
         # have been edited or be a clone with a login.
         if isinstance(source, Inline):
             root = fetch_marketplace(draft, session, public(source)).root
-        elif not marketplace.is_staged:
-            root = fetch_marketplace(draft, session, source, marketplace.pin()).root
+        elif not marketplace.is_staged or marketplace.lean_folders != held[name]:
+            root = fetch_holding(draft, session, source, marketplace.pin(), held[name]).root
         files.move(session.workspace.new_copy(root), seed.marketplace(name))
+        if isinstance(source, Git):
+            clones.reduce_to_stub(seed.marketplace(name))
         registry[name] = {
             "source": public(source).to_json(),
             "installLocation": str(target / "marketplaces" / name),
@@ -96,10 +116,12 @@ def _add_plugins(draft: Draft, session: Session, seed: Places, packages: list[Pa
             modules.rename(folder / "node_modules")
 
 
-def _is_whole(seed: Places, used: list[Marketplace], packages: list[Package]) -> bool:
+def _is_whole(seed: Places, used: list[Marketplace], held: _Held, packages: list[Package]) -> bool:
     def is_intact(package: Package) -> bool:
         expected = package.staged.files if package.staged else {}
         return fingerprint_folder(seed.plugin(package.id, package.version), expected) == expected
 
+    if any(clones.lean_folders(seed.marketplace(name)) != held[name] for name in held):
+        return False
     copies = [seed.marketplace(each.name) for each in used if not isinstance(each.source, Local)]
     return all(path.exists() for path in (seed.registry, *copies)) and all(map(is_intact, packages))

@@ -1,19 +1,23 @@
 """`undo`: the last change's journal, applied as a change of its own."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
+from marketplace.fetch.clones import read_recipe
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.resolve.admission import admit_source
+from marketplace.resolve.refreshing import remake
+from marketplace.resolve.session import Session
 from marketplace.state.leases import is_in_use
 from marketplace.state.records import Record, Records
 from marketplace.state.registry import Registry
 from marketplace.transaction import journal
-from marketplace.transaction.draft import Draft
+from marketplace.transaction.draft import Draft, placing_step
 from marketplace.transaction.rehearsal import Rehearsal
 from marketplace.transaction.since import Since
-from marketplace.transaction.steps import Move, Step, WriteFile
+from marketplace.transaction.steps import Move, Place, Step, WriteFile
 
 
 class Undone(NamedTuple):
@@ -27,12 +31,12 @@ class _State(NamedTuple):
     records: Records
 
 
-def undo(draft: Draft) -> Undone | None:
+def undo(draft: Draft, session: Session) -> Undone | None:
     """None if there is nothing to undo."""
     if not (last := next(iter(journal.undoable(draft.places)), None)):
         return None
     draft.text(last.change.journal)  # so that two undos at once cannot both take it
-    steps = _reachable(draft, last.inverse())
+    steps = _with_copies_remade(draft, session, _reachable(draft, last.inverse()))
     since = Since(last, steps)
     if obstacles := since.obstacles():
         message = f"Cannot undo `{last.command}`: {'; '.join(obstacles)} since."
@@ -62,6 +66,29 @@ def _reachable(draft: Draft, steps: list[Step]) -> list[Step]:
         else:
             kept.append(step)
     return kept
+
+
+def _with_copies_remade(draft: Draft, session: Session, steps: list[Step]) -> list[Step]:
+    """Where the history has a recipe in place of a marketplace's old copy."""
+    moves = (step for step in steps if isinstance(step, Move))
+    for back in [move for move in moves if move.target.parent == draft.places.marketplaces]:
+        slot, copy = back
+        if not (recipe := read_recipe(journal.recipe_path(slot))):
+            continue
+        if any(isinstance(step, Move) and step.file == copy for step in steps):
+            instead: list[Step] = [placing_step(remake(draft, session, recipe, copy), copy)]
+        else:
+            instead = [Place(slot, remake(draft, session, recipe, None).root), back]
+        steps = [step for step in steps if not _is_about(step, slot, copy)]
+        at = steps.index(back)
+        steps[at : at + 1] = instead
+    return steps
+
+
+def _is_about(step: Step, slot: Path, copy: Path) -> bool:
+    if not isinstance(step, Move):
+        return step.file == journal.recipe_path(slot)
+    return step.file == copy or slot in step.file.parents or slot in step.target.parents
 
 
 def _state_after(draft: Draft, rehearsal: Rehearsal) -> _State:

@@ -8,6 +8,7 @@ from marketplace.content.marketplace import Marketplace, read_marketplace
 from marketplace.diagnose.loading import plugins_here
 from marketplace.diagnose.plugins import PluginState
 from marketplace.edit import placing, registering
+from marketplace.fetch import clones
 from marketplace.fetch.folders import copy_plugin
 from marketplace.fetch.workspace import parallel
 from marketplace.model.content import Difference, Files, compare, content_hash
@@ -15,11 +16,11 @@ from marketplace.model.errors import MktError, attempt
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.sources import Git, Remote
 from marketplace.resolve.admission import admit_source
-from marketplace.resolve.fetching import fetch_marketplace
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import marketplace_pins
 from marketplace.resolve.plugins import as_pinned_or_installed
+from marketplace.resolve.refreshing import fetch_holding
 from marketplace.resolve.selection import pick_records
 from marketplace.resolve.session import Session
 from marketplace.resolve.staging import package_hash
@@ -138,7 +139,8 @@ def _marketplace(
         return None
 
     def original() -> Marketplace:
-        return fetch_marketplace(draft, session, source, pin)._replace(name=name)
+        folders = clones.lean_folders(known.location)
+        return fetch_holding(draft, session, source, pin, folders)._replace(name=name)
 
     if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):
         expected = fingerprint_folder(original().root, {})

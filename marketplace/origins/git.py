@@ -55,7 +55,7 @@ class GitOrigin(Origin):
     def fetch(self, order: Order) -> Delivery:
         path = self.subfolder or "."
         folders = self._folders_with(order.others) if self.subfolder else (".",)
-        checkout = check_out(order, self.repository, folders, is_sparse=bool(self.subfolder))
+        checkout = check_out(order, self.repository, folders, follows_links=False)
         absent = MktError("error_not_found", f"There is no folder {path} in {self.repository.url}.")
         folder = folder_in(checkout.folder, path, absent)
         copy = copy_plugin(folder, folder, order.workspace.new_path())
@@ -74,16 +74,18 @@ class GitOrigin(Origin):
         return tuple(sorted(filter(None, folders)))
 
 
-def check_out(order: Order, source: Git, folders: tuple[str, ...], *, is_sparse: bool) -> Checkout:
-    """The ordered revision, with the submodules of `folders`."""
+def check_out(
+    order: Order, source: Git, folders: tuple[str, ...], *, follows_links: bool
+) -> Checkout:
+    """These folders of the ordered revision, with their submodules."""
     remote, ref = Repository(order.workspace, source), order.revision.commit or source.ref
 
     def fetch() -> Checkout:
-        checkout = remote.check_out(ref, folders if is_sparse else ())
+        checkout = (remote.check_out_linked if follows_links else remote.check_out)(ref, folders)
         submodules.fill(remote, checkout, folders, order.policy.check_repository)
         return checkout
 
-    return order.workspace.once(("checkout", remote.url, ref, folders, is_sparse), fetch)
+    return order.workspace.once(("checkout", remote.url, ref, folders, follows_links), fetch)
 
 
 _REF = {"ref": STRING, "sha": matching("[0-9a-f]{40}", "must be 40 lower-case hex digits")}

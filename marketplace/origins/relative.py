@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from marketplace.fetch import clones
 from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.fetch.ignored import ignored_paths
 from marketplace.model.content import Revision
@@ -13,7 +14,6 @@ from marketplace.model.sources import CATALOG_PATH, Git, Local
 from marketplace.origins.base import Delivery, Order, Origin, folder_in, inside_path, invalid
 from marketplace.origins.git import check_out
 from marketplace.system import files
-from marketplace.system.checkouts import is_untouched
 
 SHAPE = matching(r"\.(/.*)?", 'must start with "./"')
 
@@ -38,6 +38,8 @@ class Relative(Origin):
         if order.revision.commit not in (None, marketplace.commit):
             return self._from_repository(order, source)
         revision = order.revision._replace(commit=marketplace.commit)
+        if marketplace.leaves_out(self.folder):
+            return self._from_repository(order._replace(revision=revision), source)
         if not marketplace.commit or not (flaw := self._flaw_of_copy(order)):
             return self._from_copy(order, revision)
         try:
@@ -54,7 +56,7 @@ class Relative(Origin):
         return Delivery(copy, revision, (revision.commit or "unknown")[:12])
 
     def _from_repository(self, order: Order, source: Git) -> Delivery:
-        checkout = check_out(order, source, (self.folder,), is_sparse=False)
+        checkout = check_out(order, source, (self.folder,), follows_links=True)
         return Delivery(self._copy(order, checkout.folder), order.revision, checkout.commit[:12])
 
     def _copy(self, order: Order, root: Path) -> Copy:
@@ -77,10 +79,10 @@ class Relative(Origin):
                 return f"lacks the submodule {path}"
         if order.marketplace.is_staged:
             return None
-        is_clone = (root / ".git/index").exists()
+        is_clone = (root / ".git/index").exists() and not clones.recipe_of(root)
         if is_clone and b"\r\n" in (files.read_bytes(root / CATALOG_PATH) or b""):
             return "Claude Code checked out with converted line ends"
-        if not order.workspace.once(("untouched", root), lambda: is_untouched(root)):
+        if not clones.is_as_fetched(order.workspace, root):
             return "may have been edited"
         return None
 

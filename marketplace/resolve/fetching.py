@@ -1,24 +1,19 @@
 """Bringing a marketplace into staging. The caller has admitted its source."""
 
-import json
-import os
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import assert_never
 
-from marketplace.content.catalog import Catalog
 from marketplace.content.marketplace import Marketplace, read_catalog, read_marketplace
-from marketplace.fetch import command, http, submodules
-from marketplace.fetch.git import Repository, remember_login
-from marketplace.fetch.transport import make_git_dir
+from marketplace.fetch import command, http
+from marketplace.fetch.git import Repository
+from marketplace.fetch.routes import remember_login
 from marketplace.model import jsontext
 from marketplace.model.content import is_commit
 from marketplace.model.errors import MktError
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.policy import Policy
 from marketplace.model.sources import (
-    CATALOG_PATH,
     Git,
     Inline,
     Local,
@@ -34,10 +29,11 @@ from marketplace.model.sources import (
 from marketplace.model.typed import as_git
 from marketplace.origins.base import Program
 from marketplace.resolve.admission import admit_source
+from marketplace.resolve.copier import Copier, write_catalog
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
 from marketplace.state.registry import Registry
-from marketplace.system.checkouts import head_commit
+from marketplace.system.checkouts import head_commit, mark_untouched
 
 _NO_CATALOG = ("download_not_found", "manifest_invalid", "error_auth", "error_network")
 
@@ -51,7 +47,7 @@ def fetch_marketplace(
     match source:
         case Git():
             ref = (pin and pin.commit) or source.ref
-            fetch = partial(_from_git, installation.policy, session, source, ref)
+            fetch = partial(Copier(session.workspace, installation.policy, source).whole, ref)
         case Url():
             fetch = partial(_from_url, installation, session, source, pin)
         case Inline() | Npm():
@@ -60,7 +56,7 @@ def fetch_marketplace(
             return read_marketplace(source, source.root)
         case _:
             assert_never(source)
-    return session.workspace.once(key, lambda: _from_seed(session, source, pin) or fetch())
+    return session.workspace.once(key, lambda: from_seed(session, source, pin) or fetch())
 
 
 def fetch_typed(installation: Installation, session: Session, typed: Source) -> Marketplace:
@@ -150,26 +146,6 @@ def _as_repository(
         raise MktError(first.code, message) from None
 
 
-def _from_git(policy: Policy, session: Session, source: Git, ref: str | None) -> Marketplace:
-    remote, sparse = Repository(session.workspace, source), source.sparse_paths or ()
-    checkout = remote.check_out(ref, [path.removeprefix("./").strip("/") or "." for path in sparse])
-    root = checkout.folder
-    catalog = read_catalog(source, root)
-    if (root / ".gitmodules").exists():
-        for folder in {entry.folder for entry in catalog.entries.values() if entry.folder}:
-            with suppress(MktError):  # only the install of that plugin has to answer for it
-                submodules.fill(remote, checkout, [folder], policy.check_repository)
-    if source.path and not (root / CATALOG_PATH).parent.is_symlink():
-        # Claude Code loads plugins by the catalog in the usual place, whatever `path` says.
-        _write_catalog(session, catalog, root)
-    # Claude Code needs no objects here: HEAD gives versions, and `shallow` arms its takeover guard.
-    git_dir = root / ".git"
-    git_dir.mkdir()
-    (git_dir / "claude-code-sparse-paths.json").write_text(json.dumps({"sparsePaths": sparse}))
-    make_git_dir(git_dir, checkout.commit)
-    return Marketplace(catalog.name, source, root, catalog, checkout.commit, is_staged=True)
-
-
 def _from_url(
     installation: Installation, session: Session, source: Url, pin: MarketplacePin | None
 ) -> Marketplace:
@@ -186,16 +162,11 @@ def _from_url(
 def _from_settings(session: Session, source: Source) -> Marketplace:
     root = session.workspace.new_folder()
     catalog = read_catalog(source, root)
-    _write_catalog(session, catalog, root)
+    write_catalog(session.workspace, catalog, root)
     return Marketplace(catalog.name, source, root, catalog, None, is_staged=True)
 
 
-def _write_catalog(session: Session, catalog: Catalog, root: Path) -> None:
-    (root / CATALOG_PATH).parent.mkdir(exist_ok=True)
-    session.workspace.new_file(catalog.text).replace(root / CATALOG_PATH)
-
-
-def _from_seed(session: Session, source: Source, pin: MarketplacePin | None) -> Marketplace | None:
+def from_seed(session: Session, source: Source, pin: MarketplacePin | None) -> Marketplace | None:
     if not session.seed or not isinstance(source, Remote):
         return None
     for seeded in Registry(session.seed.places).all():
@@ -204,6 +175,6 @@ def _from_seed(session: Session, source: Source, pin: MarketplacePin | None) -> 
             if not pin or marketplace.is_at(pin):
                 root = session.workspace.new_copy(marketplace.root)
                 if marketplace.commit:
-                    os.utime(root / ".git/HEAD")  # the time of the checkout
+                    mark_untouched(root)
                 return marketplace._replace(root=root, is_staged=True)
     return None

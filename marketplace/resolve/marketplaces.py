@@ -12,13 +12,12 @@ from marketplace.model import names
 from marketplace.model.errors import MktError, attempt, did_you_mean
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.sources import Git, Inline, Local, Remote, Source, Url, matches, place
-from marketplace.resolve import fetching
+from marketplace.resolve import fetching, refreshing
 from marketplace.resolve.admission import admit_name, admit_source, admit_typed, conflict
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
 from marketplace.state.registry import Registration
 from marketplace.state.settings import Declaration
-from marketplace.system.checkouts import is_untouched
 
 _FRESH_SECONDS = 30
 
@@ -153,11 +152,8 @@ class Marketplaces:
 
     def _refreshed(self, stored: Marketplace) -> Marketplace:
         source = stored.source
-        if isinstance(source, Git) and stored.commit:
-            if Repository(self.session.workspace, source).tip(source.ref) != stored.commit:
-                fetching.require_same_owner(self.session, source, stored.root)
-            elif is_untouched(stored.root):
-                return stored
+        if refreshing.is_current(self.session, stored):
+            return stored
         fresh = self._fetch(stored.name, source, None)
         refused = names.refusal(fresh.catalog.name, source)
         if refused and refused.reason in names.SCHEMA_RULES:  # keep the copy that still loads
@@ -178,7 +174,7 @@ class Marketplaces:
         if pin and pin.commit and isinstance(source, Git):
             remote = Repository(self.session.workspace, source)
             fetching.require_on_ref(self.installation.policy, remote, source.ref, pin.commit)
-        marketplace = fetching.fetch_marketplace(self.installation, self.session, source, pin)
+        marketplace = refreshing.fetch_copy(self.installation, self.session, name, source, pin)
         if pin and isinstance(source, Remote) and not marketplace.is_at(pin):
             raise MktError(
                 "hash_mismatch", f'The catalog of "{name}" is not the one that was locked.'

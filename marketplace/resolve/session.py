@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from enum import Enum, auto
 from typing import NamedTuple
 
 from marketplace.fetch.workspace import Workspace
@@ -21,11 +22,20 @@ class Consent(NamedTuple):
     ask: Callable[[str], bool]
 
 
+class Extent(Enum):
+    """How much of a git marketplace a run fetches."""
+
+    WHOLE = auto()
+    LEAN = auto()  # the catalog and the installed plugins, unless the copy is whole already
+    READ = auto()  # those, in a run that leaves the copy alone
+
+
 class Session(NamedTuple):
     workspace: Workspace
     consent: Consent | None  # None in a run that only looks, which so cannot start a new command
     is_preview: bool
     seed: Seed | None
+    extent: Extent
 
     def require_consent(self, policy: Policy, subject: str, program: Program) -> None:
         """The digest binds consent to exactly what is shown."""

@@ -7,6 +7,7 @@ from pathlib import Path
 from marketplace.model.content import is_commit
 from marketplace.system import files
 
+COPY_NOTE = ".git/mkt-copy.json"
 SNAPSHOT_STAMP = ".gcs-sha"
 
 
@@ -45,8 +46,7 @@ def head_commit(root: Path) -> str | None:
 
 def is_untouched(root: Path) -> bool:
     """Whether nothing in a checkout is newer than the checkout itself."""
-    stamps = [root / ".git" / name for name in ("index", "HEAD")]
-    made = max((stamp.stat().st_mtime_ns for stamp in stamps if stamp.exists()), default=0)
+    made = max((stamp.stat().st_mtime_ns for stamp in _stamps(root)), default=0)
     folders = [str(root)]
     for folder in folders:
         with os.scandir(folder) as entries:
@@ -58,6 +58,17 @@ def is_untouched(root: Path) -> bool:
                 if entry.is_dir(follow_symlinks=False):
                     folders.append(entry.path)
     return root.stat().st_mtime_ns <= made
+
+
+def mark_untouched(root: Path) -> None:
+    for stamp in _stamps(root):
+        os.utime(stamp)
+
+
+def _stamps(root: Path) -> list[Path]:
+    """`git status` writes the index anew, so mkt's own copies have a file that tells better."""
+    names = [COPY_NOTE] if (root / COPY_NOTE).exists() else [".git/index", ".git/HEAD"]
+    return [root / name for name in names if (root / name).exists()]
 
 
 def _git_dir(root: Path) -> Path:

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 _running: set["Popen[bytes]"] = set()
 _is_ending = False
+_POLL_SECONDS = 0.004
+_ANSWER_SECONDS = 1.5
 
 
 class Finished(NamedTuple):
@@ -27,6 +29,7 @@ class Watch(NamedTuple):
 
     seconds: float
     is_stuck: Callable[[str], bool]
+    has_answered: Callable[[], bool] | None = None  # whether the rest of its work is needless
 
 
 def which(program: str) -> str | None:
@@ -83,6 +86,12 @@ def stop_all() -> None:
 def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[bytes, bytes]:
     from subprocess import TimeoutExpired
 
+    if watch and watch.has_answered:
+        for _ in range(round(min(timeout, _ANSWER_SECONDS) / _POLL_SECONDS)):
+            with suppress(TimeoutExpired):
+                return child.communicate(timeout=_POLL_SECONDS)
+            if watch.has_answered():
+                return b"", b""
     if not watch or watch.seconds >= timeout:
         return child.communicate(timeout=timeout)
     try:

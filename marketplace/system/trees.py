@@ -70,6 +70,14 @@ def copy(source: Path, target: Path) -> None:
         _copy_status(original, duplicate)
 
 
+def link_or_copy(file: Path, target: Path) -> None:
+    """For a file that never changes."""
+    try:
+        os.link(file, target)
+    except OSError:  # another disk, one without hard links, or another user's file
+        _copy_file(str(file), str(target))
+
+
 def remove(path: Path) -> None:
     if not is_folder(path):
         if os.path.lexists(path):

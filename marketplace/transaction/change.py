@@ -5,10 +5,10 @@ from contextlib import ExitStack
 from typing import Generic, NamedTuple, TypeVar
 
 from marketplace.model.errors import MktError
-from marketplace.transaction import execution, journal, locks
+from marketplace.transaction import execution, journal, locks, trimming
 from marketplace.transaction.draft import Draft
 from marketplace.transaction.git_ignore import ignore_local_settings
-from marketplace.transaction.steps import Plan
+from marketplace.transaction.steps import Amend, Place, Plan
 
 R = TypeVar("R")
 _ATTEMPTS = 30
@@ -103,4 +103,6 @@ def _committed(change: Change[R], draft: Draft, plan: Plan) -> bool:
             execution.apply(draft.places, plan.steps, change.command, undoable=is_undoable)
     except execution.Overtaken:
         return False
+    if any(isinstance(step, Place | Amend) for step in plan.steps):  # only these take up room
+        trimming.trim(draft.places)
     return True

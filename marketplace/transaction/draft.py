@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import cached_property, partial
 from pathlib import Path
 
+from marketplace.content.marketplace import Marketplace
 from marketplace.model import clock
 from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
@@ -20,6 +21,7 @@ from marketplace.system import files
 from marketplace.system.checkouts import checkout_root
 from marketplace.transaction.editor import Editor
 from marketplace.transaction.steps import (
+    Amend,
     KeyStep,
     Move,
     Place,
@@ -30,6 +32,12 @@ from marketplace.transaction.steps import (
     Step,
     WriteFile,
 )
+
+
+def placing_step(marketplace: Marketplace, target: Path) -> Place | Amend:
+    if marketplace.amendment:
+        return Amend(target, marketplace.amendment, marketplace.root)
+    return Place(target, marketplace.root)
 
 
 class _Pending:
@@ -115,6 +123,13 @@ class Draft(Installation):
         self._pending.first[target] = Place(target, staged)
         self._pending.last.pop(target, None)
 
+    def place_copy(self, marketplace: Marketplace, target: Path) -> None:
+        self._pending.first[target] = placing_step(marketplace, target)
+        self._pending.last.pop(target, None)
+
+    def is_amended(self, path: Path) -> bool:
+        return isinstance(self._pending.first.get(path), Amend)
+
     def is_placed(self, path: Path) -> bool:
         return path in self._pending.first
 
@@ -123,7 +138,7 @@ class Draft(Installation):
 
     def readable(self, path: Path) -> Path:
         step = self._pending.first.get(path)
-        return step.staged if isinstance(step, Place) else path
+        return step.staged if isinstance(step, Place | Amend) else path
 
     def write_first(self, path: Path, text: str) -> None:
         self._pending.first[path] = WriteFile(path, text, self.text(path))

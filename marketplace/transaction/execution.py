@@ -10,11 +10,12 @@ from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError, from_os_error
 from marketplace.state.places import Places
 from marketplace.system import files, moves
+from marketplace.system.checkouts import mark_untouched
 from marketplace.transaction import journal, locks, progress
 from marketplace.transaction.journal import HistoryItem, Journal
 from marketplace.transaction.rehearsal import Rehearsal
 from marketplace.transaction.since import Since
-from marketplace.transaction.steps import Move, RestoreKey, Step, WriteFile
+from marketplace.transaction.steps import Amend, Move, RestoreKey, Step, WriteFile
 
 
 class Overtaken(Exception):
@@ -53,6 +54,9 @@ def apply(places: Places, steps: Sequence[Step], command: str, *, undoable: bool
         twins = _write_twins(change, rehearsal)
         unstarted.unlink()
         _perform(places, rehearsal.operations, twins)
+        for step in steps:
+            if isinstance(step, Amend):  # whose folders are now newer than its checkout
+                mark_untouched(step.file)
         journal.commit(change, undoable=undoable)
     except BaseException:
         if not change.journal.exists():
@@ -86,6 +90,7 @@ def recover(places: Places) -> Recovery | None:
 def _tidy(change: HistoryItem, *, undoable: bool) -> None:
     """The change stands. What cannot be tidied away now, `mkt clean` finds later."""
     with suppress(OSError):
+        change.drop_spent()
         for clone_config in change.folder.glob("*/.git/config"):  # Claude Code keeps logins there
             if (text := files.read_text(clone_config)) and without_logins(text) != text:
                 files.write_text(clone_config, without_logins(text))

@@ -2,6 +2,7 @@
 
 mkt/pending.json             the change under way; moving it into its folder commits it
 mkt/history/ID/journal.json  a finished change, beside the files that it set aside
+mkt/history/ID/recipe-SLOT   how to make again a marketplace's copy that is no longer kept
 <config>/.mkt-secrets/ID     the steps themselves, where any of them holds a secret
 """
 
@@ -13,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from marketplace.fetch.clones import Recipe, read_recipe, recipe_of
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object
@@ -21,7 +23,7 @@ from marketplace.state.places import Places
 from marketplace.system import files
 from marketplace.transaction.steps import Move, RestoreKey, Step, WriteFile
 
-VERSION = 1
+VERSION = 2  # since 2, a recipe may stand in for a set-aside copy
 _IGNORE = ".gitignore"
 _ADDRESS_FIELDS = ("repo", "url", "package", "path", "name")
 _KINDS: dict[str, Any] = {"restore": RestoreKey, "write": WriteFile, "move": Move}
@@ -60,6 +62,24 @@ class HistoryItem(NamedTuple):
     @property
     def is_undone(self) -> bool:
         return os.path.exists(f"{self.places.own}/history/{self.id}/undone.json")
+
+    def spent(self, number: int) -> Path:
+        """A slot for something that is of no use once the change stands."""
+        return self.folder / f"spent-{number}"
+
+    def drop_spent(self) -> None:
+        for slot in self.folder.glob("spent-*"):
+            files.remove(slot)
+
+    def copies(self) -> list[tuple[Path, Recipe]]:
+        """Those of mkt's making that it has set aside."""
+        slots = (slot for slot in files.children(self.folder) if slot.name[0].isdigit())
+        return [(slot, recipe) for slot in slots if (recipe := recipe_of(slot))]
+
+    def commits(self) -> list[str]:
+        """Those that undoing it may take from the store."""
+        recipes = filter(None, map(read_recipe, self.folder.glob("recipe-*")))
+        return [recipe.commit for recipe in (*recipes, *dict(self.copies()).values())]
 
     def forget(self) -> None:
         self.journal.unlink(missing_ok=True)
@@ -106,6 +126,10 @@ class Journal(NamedTuple):
             if self.is_ours and path.is_relative_to(old):
                 return new / path.relative_to(old)
         return path
+
+
+def recipe_path(slot: Path) -> Path:
+    return slot.with_name(f"recipe-{slot.name}")
 
 
 def pending_path(places: Places) -> Path:

@@ -14,8 +14,10 @@ from marketplace.model.jsontext import dotted
 from marketplace.state.places import Places
 from marketplace.state.records import Records
 from marketplace.system import files
-from marketplace.transaction.journal import HistoryItem
+from marketplace.system.checkouts import COPY_NOTE, head_commit
+from marketplace.transaction.journal import HistoryItem, recipe_path
 from marketplace.transaction.steps import (
+    Amend,
     CopyKey,
     DeleteKey,
     KeyStep,
@@ -44,6 +46,7 @@ class Rehearsal:
         self._change = change
         self._texts: dict[Path, str | None] = {}
         self._present: dict[Path, bool] = {}
+        self._origins: dict[Path, Path] = {}  # where each slot's content is on the disk
         self._slots = 0
         for (file, by_key), group in groupby(steps, lambda s: (s.file, isinstance(s, KeyStep))):
             if by_key:
@@ -52,6 +55,8 @@ class Rehearsal:
             for step in group:
                 if isinstance(step, WriteFile):
                     self._write(step)
+                elif isinstance(step, Amend):
+                    self._amend(step)
                 elif not isinstance(step, KeyStep):
                     self._relocate(step)
         self.inverse.reverse()
@@ -66,7 +71,17 @@ class Rehearsal:
         self.positions.append(position)
 
     def _exists(self, path: Path) -> bool:
-        return self._present.get(path, os.path.lexists(path))
+        if path in self._present:
+            return self._present[path]
+        if (slot := self._slot_around(path)) and slot in self._origins:
+            path = self._origins[slot] / path.relative_to(slot)
+        return os.path.lexists(path)
+
+    def _slot_around(self, path: Path) -> Path | None:
+        depth, parts = len(self._change.folder.parts), path.parts
+        if len(parts) > depth + 1 and parts[:depth] == self._change.folder.parts:
+            return self._change.folder / parts[depth]
+        return None
 
     def _write(self, step: WriteFile) -> None:
         current = self._text(step.file)
@@ -94,15 +109,42 @@ class Rehearsal:
             self._present[slot] = True
             self._move(Move(slot, step.file))
 
-    def _slot(self, path: Path) -> Path:
+    def _amend(self, step: Amend) -> None:
+        """The history keeps the old copy's recipe, so the old files serve only a rollback."""
+        copy, (base, staged, paths) = step.file, step.amendment
+        recipe = files.read_text(copy / COPY_NOTE)
+        if not recipe or head_commit(copy) != base:
+            self.conflicts.append(f"{copy} has changed")
+            return
+        bench, parcel = self._slot(copy), self._spent_slot()
+        self.arrivals.append(Move(staged, parcel))
+        self._present[parcel], self._origins[parcel] = True, staged
+        self._write(WriteFile(recipe_path(bench), recipe, None))
+        self._move(Move(copy, bench))
+        for path in paths:
+            self._move(Move(bench / path, self._spent_slot()))
+            self._move(Move(parcel / path, bench / path))
+        self._move(Move(bench, copy))
+
+    def _spent_slot(self) -> Path:
         self._slots += 1
-        return self._change.folder / f"{self._slots}-{path.name[:100]}"
+        return self._change.spent(self._slots)
+
+    def _slot(self, path: Path) -> Path:
+        while True:  # an undo is also rehearsed in the folder of the change that it reverses
+            self._slots += 1
+            slot = self._change.folder / f"{self._slots}-{path.name[:100]}"
+            if not any(map(os.path.lexists, (slot, recipe_path(slot)))):
+                return slot
 
     def _move(self, step: Move) -> None:
+        if (slot := self._slot_around(step.target)) and not self._exists(slot):
+            return  # a part cannot go back into a copy that is gone
         if self._exists(step.file) and not self._exists(step.target):
             self._add(step, len(self.inverse))
             self.inverse.append(Move(step.target, step.file))
             self._present |= {step.file: False, step.target: True}
+            self._origins[step.target] = step.file
         elif self._exists(step.file):
             self.conflicts.append(f"{step.target} is in the way of {step.file}")
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from marketplace.fetch.amendments import Amendment
 from marketplace.model.jsontext import KeyPath
 
 
@@ -51,6 +52,14 @@ class Place(NamedTuple):
     staged: Path
 
 
+class Amend(NamedTuple):
+    """Swap some files of a marketplace's copy, which is out of sight meanwhile."""
+
+    file: Path
+    amendment: Amendment
+    staged: Path  # a part of the result, for planning to read
+
+
 class SetAside(NamedTuple):
     file: Path
 
@@ -61,7 +70,7 @@ class Move(NamedTuple):
 
 
 KeyStep = SetKey | CopyKey | DeleteKey | RestoreKey
-Step = KeyStep | WriteFile | Place | SetAside | Move
+Step = KeyStep | WriteFile | Place | Amend | SetAside | Move
 
 
 class Plan(NamedTuple):

@@ -23,6 +23,9 @@ from marketplace.state.seeds import is_seed
 _BASELINE = click.option(
     "--from", "baseline", type=options.FILE, help="A settings-shaped file, for user scope."
 )
+_LEAN = click.option(
+    "--lean", is_flag=True, help="Fetch only the catalogs and these plugins, for CI and images."
+)
 _LOCKABLE = options.scope(
     None, choices=("project", "user"), help="Whose settings.  [default: project]"
 )
@@ -32,6 +35,7 @@ _LOCKABLE = options.scope(
 @options.scope(None, choices=RECORD_SCOPES, help="Only this scope.  [default: all]")
 @_BASELINE
 @click.option("--locked", is_flag=True, help="Fail unless the lock is there and in step.")
+@_LEAN
 @click.option("--prune", is_flag=True, help="Uninstall what the scope no longer names.")
 @click.option("--check", is_flag=True, help="Change nothing; exit 1 on any difference.")
 @click.option("--seed", type=options.FOLDER, help="Install from a folder that `mkt seed` built.")
@@ -42,7 +46,7 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     \b
     Examples:
       mkt sync
-      mkt sync --locked --json
+      mkt sync --locked --lean --json
       mkt sync --offline --seed /opt/plugins
     """
     _require_one_scope(call, scope)
@@ -100,6 +104,7 @@ def lock(
 @click.argument("folder", type=click.Path(resolve_path=True, path_type=Path))
 @_LOCKABLE
 @_BASELINE
+@_LEAN
 @options.shared(changes=True, fetches=True, seeks_lock=True)
 def seed(call: Call, folder: Path, scope: str | None) -> int:
     """Build a folder that provisions machines with no network."""

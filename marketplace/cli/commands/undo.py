@@ -18,7 +18,7 @@ _NOTHING = "Nothing to undo."
 def undo(call: Call, lists: bool) -> int:
     """Reverse the last change; again for the one before."""
     if not lists:
-        return changing.run(call, lambda draft, _: op.undo(draft), _word, needs_yes=True)
+        return changing.run(call, op.undo, _word, needs_yes=True)
     headers = (entry.header for entry in journal.undoable(Places.from_environment()))
     rows = [{key: header[key] for key in ("id", "time", "command")} for header in headers]
     if call.json or not rows:

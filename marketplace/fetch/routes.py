@@ -1,0 +1,53 @@
+"""The ways to reach a repository, and trying them in turn."""
+
+import os
+from collections.abc import Callable
+from typing import TypeVar
+
+from marketplace.fetch.transport import GitError, Route
+from marketplace.fetch.workspace import Workspace
+from marketplace.model.address import parse_address, split_login
+from marketplace.model.sources import Git
+from marketplace.model.text import redact
+
+R = TypeVar("R")
+
+
+def remember_login(workspace: Workspace, url: str) -> None:
+    """A typed password serves the whole run, for repositories on that same server."""
+    bare, login = split_login(url)
+    if login:
+        workspace.logins[_origin(bare)] = login
+
+
+def routes_to(workspace: Workspace, source: Git) -> list[Route]:
+    url, login = split_login(source.url)
+    routes = [Route(url, login or workspace.logins.get(_origin(url)))]
+    address = parse_address(url)
+    if address and address.origin == ("https", "github.com", None):
+        if token := os.environ.get("GH_TOKEN") or os.environ.get("GITHUB_TOKEN"):
+            routes.append(Route(url, ("x-access-token", token)))
+        prefers_https = os.environ.get("CLAUDE_CODE_PLUGIN_PREFER_HTTPS", "0") not in ("", "0")
+        if source.is_shorthand and not prefers_https:
+            routes.append(Route(f"git@github.com:{address.repository_path}.git"))
+    return routes
+
+
+def reach(workspace: Workspace, routes: list[Route], request: Callable[[Route], R]) -> R:
+    """The first route's failure is the one to report."""
+    failures: list[GitError] = []
+    with workspace.fetching(redact(routes[0].url)):
+        for route in routes:
+            try:
+                return request(route)
+            except GitError as error:
+                if error.cause == "no-ref":
+                    raise
+                failures.append(error)
+                if error.cause in ("timeout", "disk", "other"):
+                    break
+    raise failures[0]
+
+
+def _origin(url: str) -> str:
+    return "/".join(url.split("/")[:3])
