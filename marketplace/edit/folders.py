@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from marketplace.diagnose.contents import load_problems
 from marketplace.diagnose.problems import Effect
+from marketplace.fetch.lfs import pointers_in
 from marketplace.model.content import Files, content_hash
 from marketplace.model.text import abridged, plural
 from marketplace.resolve.package import Package
@@ -121,6 +122,9 @@ def _place(
 
 
 def _warn_of_flaws(draft: Draft, package: Package, dropped: list[str]) -> None:
+    if pointers := pointers_in(package.plugin.folder):
+        cause = f"Git LFS pointers in place of {plural(len(pointers), 'file')}"
+        draft.warn(f"{package.id} has {cause}: {abridged(pointers, 5)}.")
     if dropped:
         count = plural(len(dropped), "link")
         draft.warn(

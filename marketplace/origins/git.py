@@ -55,14 +55,15 @@ class GitOrigin(Origin):
     def fetch(self, order: Order) -> Delivery:
         path = self.subfolder or "."
         folders = self._folders_with(order.others) if self.subfolder else (".",)
-        checkout = check_out(order, self.repository, folders, follows_links=False)
+        checkout, private = check_out(order, self.repository, folders, follows_links=False)
         absent = MktError("error_not_found", f"There is no folder {path} in {self.repository.url}.")
         folder = folder_in(checkout.folder, path, absent)
         copy = copy_plugin(folder, folder, order.workspace.new_path())
         version = checkout.commit[:12]
         if self.subfolder:
             version += f"-{text_hash(self.subfolder, 8)}"
-        return Delivery(copy, order.revision._replace(commit=checkout.commit), version)
+        revision = order.revision._replace(commit=checkout.commit)
+        return Delivery(copy, revision, version, caveat=caveat_of(order, path, private))
 
     def _folders_with(self, others: Sequence[Origin]) -> tuple[str, ...]:
         """One checkout serves all the plugins of a repository."""
@@ -76,16 +77,24 @@ class GitOrigin(Origin):
 
 def check_out(
     order: Order, source: Git, folders: tuple[str, ...], *, follows_links: bool
-) -> Checkout:
-    """These folders of the ordered revision, with their submodules."""
+) -> tuple[Checkout, dict[str, MktError]]:
+    """These folders of the ordered revision, and which of their submodules are out of reach."""
     remote, ref = Repository(order.workspace, source), order.revision.commit or source.ref
 
-    def fetch() -> Checkout:
+    def fetch() -> tuple[Checkout, dict[str, MktError]]:
         checkout = (remote.check_out_linked if follows_links else remote.check_out)(ref, folders)
-        submodules.fill(remote, checkout, folders, order.policy.check_repository)
-        return checkout
+        return checkout, submodules.fill(remote, checkout, folders, order.policy.check_repository)
 
     return order.workspace.once(("checkout", remote.url, ref, folders, follows_links), fetch)
+
+
+def caveat_of(order: Order, folder: str, private: dict[str, MktError]) -> str | None:
+    lacking = [
+        f"{order.plugin} lacks the submodule {path}. {error.message}"
+        for path, error in private.items()
+        if submodules.is_related(path, [folder])
+    ]
+    return " ".join(lacking) or None
 
 
 _REF = {"ref": STRING, "sha": matching("[0-9a-f]{40}", "must be 40 lower-case hex digits")}

@@ -12,7 +12,7 @@ from marketplace.model.errors import MktError
 from marketplace.model.shapes import matching
 from marketplace.model.sources import CATALOG_PATH, Git, Local
 from marketplace.origins.base import Delivery, Order, Origin, folder_in, inside_path, invalid
-from marketplace.origins.git import check_out
+from marketplace.origins.git import caveat_of, check_out
 from marketplace.system import files
 
 SHAPE = matching(r"\.(/.*)?", 'must start with "./"')
@@ -45,7 +45,6 @@ class Relative(Origin):
         try:
             return self._from_repository(order._replace(revision=revision), source)
         except MktError as error:
-            # Publishers do keep private submodules that their plugins can do without.
             if error.code not in ("error_auth", "error_not_found", "offline"):
                 raise
             caveat = f"{order.plugin} is installed from a copy that {flaw}. {error.message}"
@@ -56,8 +55,9 @@ class Relative(Origin):
         return Delivery(copy, revision, (revision.commit or "unknown")[:12])
 
     def _from_repository(self, order: Order, source: Git) -> Delivery:
-        checkout = check_out(order, source, (self.folder,), follows_links=True)
-        return Delivery(self._copy(order, checkout.folder), order.revision, checkout.commit[:12])
+        checkout, private = check_out(order, source, (self.folder,), follows_links=True)
+        copy, caveat = self._copy(order, checkout.folder), caveat_of(order, self.folder, private)
+        return Delivery(copy, order.revision, checkout.commit[:12], caveat=caveat)
 
     def _copy(self, order: Order, root: Path) -> Copy:
         source, cause = order.marketplace.source, "is not in the marketplace"
