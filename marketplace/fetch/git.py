@@ -16,7 +16,6 @@ from marketplace.model.content import is_commit
 from marketplace.model.errors import MktError
 from marketplace.model.sources import Git
 from marketplace.model.text import redact
-from marketplace.system import process
 
 if TYPE_CHECKING:
     from marketplace.fetch.history import History
@@ -143,10 +142,10 @@ class Repository:
     @property
     def transport(self) -> Transport:
         def choose() -> Transport:
-            if program := process.which("git"):
-                from marketplace.fetch.git_program import GitProgram
+            from marketplace.fetch.git_program import GitProgram
 
-                return GitProgram(program, self.workspace)
+            if program := GitProgram.find(self.workspace):
+                return program
             from marketplace.fetch.git_library import GitLibrary
 
             return GitLibrary(self.workspace)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import requests.utils
 import urllib3
@@ -23,6 +23,22 @@ from marketplace.fetch.selection import Selection
 from marketplace.fetch.transport import Changed, GitError, Route, Want, head_of, peeled
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.content import is_commit
+
+
+class _Busy(Exception):
+    """Its arguments are the status and the Retry-After header."""
+
+
+class _NoRetry(urllib3.Retry):
+    """dulwich's errors lose the answer's headers, and its requests cannot be sent twice."""
+
+    def is_retry(self, method: str, status_code: int, has_retry_after: bool = False) -> bool:
+        return status_code in network.BUSY_STATUSES
+
+    def increment(self, *arguments: Any, **named: Any) -> Self:
+        if (response := named.get("response")) and response.status in network.BUSY_STATUSES:
+            raise _Busy(response.status, response.headers.get("Retry-After"))
+        return super().increment(*arguments, **named)
 
 
 class GitLibrary:
@@ -131,7 +147,7 @@ class GitLibrary:
             "ca_certs": configured.connection_pool_kw.get("ca_certs")
             or network.certificate_bundle(self._workspace),
             "timeout": network.silence_limit(),
-            "retries": urllib3.Retry(connect=0, read=0, other=0, redirect=5),
+            "retries": _NoRetry(connect=0, read=0, other=0, redirect=5),
         }
         proxies = requests.utils.get_environ_proxies(url)
         proxy = self._setting("http", "proxy") or requests.utils.select_proxy(url, proxies)
@@ -155,6 +171,8 @@ def _translated(route: Route) -> Iterator[None]:
         yield
     except GitError:
         raise
+    except _Busy as busy:
+        raise GitError("busy", route, f"HTTP {busy.args[0]}", busy.args[1]) from None
     except client.HTTPUnauthorized:
         raise GitError("denied", route, "") from None
     except errors.NotGitRepository:
@@ -162,6 +180,7 @@ def _translated(route: Route) -> Iterator[None]:
     except Exception as error:  # dulwich's failures share no base class
         symptoms = {
             "disk": "No space left|quota exceeded",
+            "busy": "_exchange_identif",
             "tls": "CERTIFICATE",
             "timeout": "timed out",
             "denied": "Permission denied|Host key|resp 403",

@@ -54,11 +54,13 @@ _SETTINGS = (
     "core.sparseCheckoutCone=false", "core.splitIndex=false", "core.ignoreStat=false",
 )  # fmt: skip
 _FETCH = ("fetch", "--quiet", "--no-tags")
+_FILTERS_SINCE = (2, 29)  # before, checking a filtered pack fails on a missing .gitmodules
 _PATHS_PER_COMMAND = 100
 _LOGIN_HELPER = '!f() { printf "username=%s\\npassword=%s\\n" "$MKT_USER" "$MKT_PASSWORD"; }; f'
 _SYMPTOMS = {
     "disk": "No space left|quota exceeded|unable to write|write error",
     "other": "unresolved delta|bad object|is corrupt|packfile|did not send all necessary",
+    "busy": rf"(error:|HTTP) ({'|'.join(map(str, network.BUSY_STATUSES))})\b|_exchange_identif",
     "no-ref": "couldn't find remote ref|not our ref|no such remote ref|invalid refspec",
     "tls": "certificate|SSL CA cert|CAfile",
     "denied": "Authentication failed|could not read (Username|Password)|Permission denied"
@@ -70,9 +72,20 @@ _SYMPTOMS = {
 
 
 class GitProgram:
-    can_filter = True
+    @classmethod
+    def find(cls, workspace: Workspace) -> "GitProgram | None":
+        """A Mac without the developer tools has a `git` that only offers to install them."""
+        if not (program := process.which("git")):
+            return None
+        try:
+            said = process.run([program, "version"], cwd=Path(program).parent, timeout=30).output
+        except OSError:
+            return None
+        found = re.search(r"git version (\d+)\.(\d+)", said)
+        return cls(program, (int(found[1]), int(found[2])), workspace) if found else None
 
-    def __init__(self, program: str, workspace: Workspace) -> None:
+    def __init__(self, program: str, version: tuple[int, int], workspace: Workspace) -> None:
+        self.can_filter = version >= _FILTERS_SINCE
         self._program = program
         self._workspace = workspace
         self._trust: dict[str, dict[str, str]] = {}
@@ -226,11 +239,13 @@ class GitProgram:
                 if words[0] in ("fetch", "ls-remote") and "--get-url" not in words:
                     self._trust[route.url] = trust
                 return done.output
-            said = re.sub(r"\S+://\S+", "", done.errors)
+            errors = re.sub(_TRACE_LINE, "", done.errors)
+            said = re.sub(r"\S+://\S+", "", errors)
             cause = next((c for c, s in _SYMPTOMS.items() if re.search(s, said)), "other")
             if cause != "tls":
                 break
-        raise GitError(cause, route, done.errors)
+        retry_after = re.search(r"(?im)^<= Recv header: Retry-After:(.*)", done.errors)
+        raise GitError(cause, route, errors, retry_after[1] if retry_after else None)
 
     def _trust_at(self, level: int) -> dict[str, str]:
         """Each level trusts more, and is tried when the one before rejects the certificate.
@@ -258,10 +273,9 @@ def _run(
 ) -> process.Finished:
     watch = process.Watch(network.silence_limit(), _is_still_connecting, until)
     try:
-        done = process.run(command, cwd=folder, timeout=network.time_limit(), env=env, watch=watch)
+        return process.run(command, cwd=folder, timeout=network.time_limit(), env=env, watch=watch)
     except MktError as error:
         raise GitError("timeout", route, error.message) from None
-    return done._replace(errors=re.sub(_TRACE_LINE, "", done.errors))
 
 
 def _is_still_connecting(trace: str) -> bool:

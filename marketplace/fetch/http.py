@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
@@ -93,9 +94,9 @@ def _follow(
         options: Any = session.merge_environment_settings(url, {}, True, trust, None)
         # The adapter, unlike the session, does not read a redirect's body without limit.
         adapter = session.get_adapter(url)
-        response = adapter.send(
-            session.prepare_request(request), timeout=network.silence_limit(), **options
-        )
+        prepared = session.prepare_request(request)
+        send = partial(adapter.send, prepared, timeout=network.silence_limit(), **options)
+        response = _patiently(send)
         if response.status_code == 200:
             return response
         response.close()
@@ -105,6 +106,16 @@ def _follow(
             raise _failure(codes.get(status, "error_network"), start, f"HTTP {status}")
         url = urljoin(url, response.headers["Location"])
     raise _failure("error_network", start, f"more than {_MAX_REDIRECTS} redirects")
+
+
+def _patiently(send: Callable[[], "Response"]) -> "Response":
+    failures = 0
+    while (response := send()).status_code in network.BUSY_STATUSES:
+        response.close()
+        if not network.wait_to_retry(failures, response.headers.get("Retry-After")):
+            break
+        failures += 1
+    return response
 
 
 def _unchanged(request: Any) -> Any:

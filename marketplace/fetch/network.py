@@ -1,14 +1,18 @@
 """The trust and patience that downloads and both git transports share."""
 
 import os
+import time
 from pathlib import Path
 
 from marketplace.fetch.workspace import Workspace
+from marketplace.system import process
 
 _CERTIFICATE_VARIABLES = (
     "GIT_SSL_CAINFO", "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
 )  # fmt: skip
 SILENCE_SECONDS = 30
+BUSY_STATUSES = (429, 502, 503, 504)
+_PAUSES = (0.25, 1.0, 3.0)
 
 
 def time_limit() -> float:
@@ -18,6 +22,29 @@ def time_limit() -> float:
 
 def silence_limit() -> float:
     return min(time_limit(), SILENCE_SECONDS)
+
+
+def wait_to_retry(failures: int, retry_after: str | None) -> bool:
+    """After a passing failure. False when it is time to give up, or the server asks too much."""
+    if failures >= len(_PAUSES):
+        return False
+    seconds = max(_PAUSES[failures], _seconds_until(retry_after))
+    if seconds > silence_limit():
+        return False
+    process.pause(seconds)
+    return True
+
+
+def _seconds_until(retry_after: str | None) -> float:
+    from email.utils import parsedate_to_datetime
+
+    text = (retry_after or "0").strip()
+    try:
+        return (
+            int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - time.time()
+        )
+    except ValueError:
+        return 0
 
 
 def named_certificates() -> list[str]:

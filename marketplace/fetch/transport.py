@@ -16,6 +16,7 @@ _CAUSES = {
     "no-repository": ("error_not_found", "there is no such repository, or it is private"),
     "no-ref": ("error_not_found", "it has no such branch, tag or commit"),
     "timeout": ("clone_timed_out", "the server went silent"),
+    "busy": ("error_network", "the server is busy or failing; try again later"),
     "network": ("error_network", "the connection failed"),
     "disk": ("error_io", "its files cannot be written; the disk may be out of space"),
     "other": ("error_unknown", "git failed"),
@@ -42,13 +43,18 @@ class Changed(NamedTuple):
 
 
 class GitError(MktError):
-    def __init__(self, cause: str, route: Route, detail: str) -> None:
+    def __init__(
+        self, cause: str, route: Route, detail: str, retry_after: str | None = None
+    ) -> None:
         code, reason = _CAUSES[cause]
         secret = route.login and (route.login[1] or route.login[0])
         detail = " ".join((detail.replace(secret, "***") if secret else detail).split())[:400]
-        message = f"Cannot fetch {route.url}: {reason}." + f" ({detail})" * bool(detail)
+        message = f"Cannot fetch {route.url}: {reason}."
+        if detail:
+            message += f" ({detail})"
         super().__init__(code, redact(message))
         self.cause = cause
+        self.retry_after = retry_after
 
 
 class Transport(Protocol):

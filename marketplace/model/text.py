@@ -14,7 +14,9 @@ _SECRET_PARAMETER = (
     r"(?i)([?&][\w.-]{0,40}(?:token|key|sig|signature|secret|password|auth|credential|jwt|code)=)"
     r"[^&#\s\"']+"
 )
-_TOKEN = r"gh[pousr]_.+|github_pat_.+|gl[a-z]+-.{16,}|(?=.*\d)[A-Za-z0-9_=-]{24,}"
+# Azure DevOps and Bitbucket put a team's name there, which is words with perhaps a number.
+_WORDS = r"(?:[A-Z]?[a-z]{2,}+[-_]?)++\d{0,4}(?:[-_][a-z]+)*$"
+_TOKEN = rf"gh[pousr]_.+|github_pat_.+|gl[a-z]+-.{{16,}}|(?!{_WORDS})(?=.*\d)[A-Za-z0-9_=-]{{24,}}"
 
 
 def is_secret_userinfo(userinfo: str) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -70,6 +71,15 @@ def run(
         finally:
             _stop(child)
     return Finished(child.returncode == 0, os.fsdecode(output), errors.decode(errors="replace"))
+
+
+def pause(seconds: float) -> None:
+    """An interrupt reaches only the main thread, so the others look out for it."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if _is_ending:
+            raise MktError("interrupted", "Interrupted.")
+        time.sleep(min(left, 0.05))
 
 
 def start_no_more() -> None:

@@ -50,6 +50,7 @@ class Host(ThreadingHTTPServer):
         self.rate = None  # of the one link that all answers share, in bits a second
         self.link = threading.Lock()
         self.fault = None  # "down", "stall", or "drop" (in the middle of a large answer)
+        self.refusals = []  # a status and its Retry-After for each of the next requests
         self.redirects = {}  # path -> location
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -103,6 +104,9 @@ class _Handler(BaseHTTPRequestHandler):
             host.closing.wait(60)
         if host.fault in ("down", "stall"):
             self.close_connection = True
+        elif host.refusals:
+            status, retry_after = host.refusals.pop(0)
+            self._reply(status, b"", **{"Retry-After": retry_after})
         elif path in host.redirects:
             self._reply(302, b"", Location=host.redirects[path])
         elif not self._is_authorized():
