@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.content.catalog import Catalog
-from marketplace.fetch import clones
-from marketplace.fetch.amendments import Amendment
+from marketplace.fetch import recipes
+from marketplace.fetch.recipes import Amendment
 from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError
 from marketplace.model.lockfile import MarketplacePin
@@ -27,10 +27,10 @@ class Marketplace(NamedTuple):
     @property
     def lean_folders(self) -> tuple[str, ...] | None:
         """The plugins' folders that `root` holds, unless it holds all."""
-        return clones.lean_folders(self.root) if isinstance(self.source, Git) else None
+        return recipes.lean_folders(self.root) if isinstance(self.source, Git) else None
 
     def leaves_out(self, folder: str) -> bool:
-        recipe = clones.recipe_of(self.root) if isinstance(self.source, Git) else None
+        recipe = recipes.recipe_of(self.root) if isinstance(self.source, Git) else None
         return recipe is not None and recipe.leaves_out(folder)
 
     @property

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from marketplace.content.marketplace import Marketplace
-from marketplace.fetch import clones
+from marketplace.fetch import recipes
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.lockfile import MarketplacePin
@@ -46,7 +46,7 @@ def fill_lean_copy(draft: Draft, session: Session, offer: Offer) -> None:
     copy, folder = draft.places.marketplace(offer.id.marketplace), offer.entry.folder
     if not folder or not isinstance(source := offer.marketplace.source, Git):
         return
-    recipe = None if draft.is_amended(copy) else clones.recipe_of(draft.readable(copy))
+    recipe = None if draft.is_amended(copy) else recipes.recipe_of(draft.readable(copy))
     if not recipe or not recipe.leaves_out(folder):
         return
     stays_lean = session.extent is not Extent.WHOLE or session.workspace.offline or session.seed

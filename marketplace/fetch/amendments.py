@@ -4,10 +4,10 @@ import os
 import posixpath
 import stat
 from pathlib import Path
-from typing import NamedTuple
 
 from marketplace.fetch import clones
 from marketplace.fetch.git import Checkout, Repository
+from marketplace.fetch.recipes import Amendment, Recipe
 from marketplace.fetch.selection import Selection
 from marketplace.fetch.transport import SUBMODULE_MODE, Changed, GitError
 from marketplace.model.sources import CATALOG_PATH
@@ -15,13 +15,7 @@ from marketplace.model.sources import CATALOG_PATH
 _MAX_CHANGES = 600  # the copy is out of sight while they are swapped in
 
 
-class Amendment(NamedTuple):
-    base: str  # the commit that the copy must still be at
-    staged: Path  # holds those of `paths` that the new commit has
-    paths: list[str]  # the files and folders to replace, add or remove, none inside another
-
-
-def prepare(remote: Repository, copy: Path, base: str, recipe: clones.Recipe) -> Amendment | None:
+def prepare(remote: Repository, copy: Path, base: str, recipe: Recipe) -> Amendment | None:
     """For an untouched copy. None where a new checkout is the safer or the quicker way."""
     workspace, objects = remote.workspace, remote.fetch(recipe.commit)
     try:

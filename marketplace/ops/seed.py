@@ -5,7 +5,7 @@ from pathlib import Path
 
 from marketplace.content.marketplace import Marketplace
 from marketplace.edit.placing import node_packages
-from marketplace.fetch import clones
+from marketplace.fetch import recipes
 from marketplace.model import clock
 from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError
@@ -89,7 +89,7 @@ def _add_marketplaces(
             root = fetch_holding(draft, session, source, marketplace.pin(), held[name]).root
         files.move(session.workspace.new_copy(root), seed.marketplace(name))
         if isinstance(source, Git):
-            clones.reduce_to_stub(seed.marketplace(name))
+            recipes.reduce_to_stub(seed.marketplace(name))
         registry[name] = {
             "source": public(source).to_json(),
             "installLocation": str(target / "marketplaces" / name),
@@ -121,7 +121,7 @@ def _is_whole(seed: Places, used: list[Marketplace], held: _Held, packages: list
         expected = package.staged.files if package.staged else {}
         return fingerprint_folder(seed.plugin(package.id, package.version), expected) == expected
 
-    if any(clones.lean_folders(seed.marketplace(name)) != held[name] for name in held):
+    if any(recipes.lean_folders(seed.marketplace(name)) != held[name] for name in held):
         return False
     copies = [seed.marketplace(each.name) for each in used if not isinstance(each.source, Local)]
     return all(path.exists() for path in (seed.registry, *copies)) and all(map(is_intact, packages))

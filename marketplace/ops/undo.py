@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from marketplace.fetch.clones import read_recipe
+from marketplace.fetch.recipes import read_recipe
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.resolve.admission import admit_source

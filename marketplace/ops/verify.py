@@ -8,7 +8,7 @@ from marketplace.content.marketplace import Marketplace, read_marketplace
 from marketplace.diagnose.loading import plugins_here
 from marketplace.diagnose.plugins import PluginState
 from marketplace.edit import placing, registering
-from marketplace.fetch import clones
+from marketplace.fetch import recipes
 from marketplace.fetch.folders import copy_plugin
 from marketplace.fetch.workspace import parallel
 from marketplace.model.content import Difference, Files, compare, content_hash
@@ -139,7 +139,7 @@ def _marketplace(
         return None
 
     def original() -> Marketplace:
-        folders = clones.lean_folders(known.location)
+        folders = recipes.lean_folders(known.location)
         return fetch_holding(draft, session, source, pin, folders)._replace(name=name)
 
     if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):

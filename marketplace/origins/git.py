@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
-from marketplace.fetch import submodules
 from marketplace.fetch.folders import copy_plugin
-from marketplace.fetch.git import Checkout, Repository
 from marketplace.model.address import REPO, is_git_address
 from marketplace.model.content import is_commit, text_hash
 from marketplace.model.errors import MktError
@@ -22,6 +21,9 @@ from marketplace.origins.base import (
     inside_path,
     invalid,
 )
+
+if TYPE_CHECKING:
+    from marketplace.fetch.git import Checkout
 
 
 class GitOrigin(Origin):
@@ -77,11 +79,14 @@ class GitOrigin(Origin):
 
 def check_out(
     order: Order, source: Git, folders: tuple[str, ...], *, follows_links: bool
-) -> tuple[Checkout, dict[str, MktError]]:
+) -> tuple["Checkout", dict[str, MktError]]:
     """These folders of the ordered revision, and which of their submodules are out of reach."""
+    from marketplace.fetch import submodules  # every command that reads a catalog loads this module
+    from marketplace.fetch.git import Repository
+
     remote, ref = Repository(order.workspace, source), order.revision.commit or source.ref
 
-    def fetch() -> tuple[Checkout, dict[str, MktError]]:
+    def fetch() -> tuple["Checkout", dict[str, MktError]]:
         checkout = (remote.check_out_linked if follows_links else remote.check_out)(ref, folders)
         return checkout, submodules.fill(remote, checkout, folders, order.policy.check_repository)
 
@@ -89,6 +94,8 @@ def check_out(
 
 
 def caveat_of(order: Order, folder: str, private: dict[str, MktError]) -> str | None:
+    from marketplace.fetch import submodules
+
     lacking = [
         f"{order.plugin} lacks the submodule {path}. {error.message}"
         for path, error in private.items()

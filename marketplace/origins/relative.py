@@ -4,7 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
-from marketplace.fetch import clones
+from marketplace.fetch import recipes
 from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.fetch.ignored import ignored_paths
 from marketplace.model.content import Revision
@@ -79,10 +79,10 @@ class Relative(Origin):
                 return f"lacks the submodule {path}"
         if order.marketplace.is_staged:
             return None
-        is_clone = (root / ".git/index").exists() and not clones.recipe_of(root)
+        is_clone = (root / ".git/index").exists() and not recipes.recipe_of(root)
         if is_clone and b"\r\n" in (files.read_bytes(root / CATALOG_PATH) or b""):
             return "Claude Code checked out with converted line ends"
-        if not clones.is_as_fetched(order.workspace, root):
+        if not recipes.is_as_fetched(order.workspace, root):
             return "may have been edited"
         return None
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from marketplace.content.catalog import Catalog
 from marketplace.content.marketplace import Marketplace, read_catalog
-from marketplace.fetch import amendments, clones, submodules
+from marketplace.fetch import amendments, clones, recipes, submodules
 from marketplace.fetch.git import Checkout, Repository
 from marketplace.fetch.workspace import Workspace, together
 from marketplace.model.errors import MktError
@@ -46,17 +46,17 @@ class Copier:
         self, copy: Path, ref: str | None, view: Callable[[str], Marketplace]
     ) -> Marketplace | None:
         """`view` stages what the plan will read of a commit. None if the copy cannot be amended."""
-        source, old = self._source, clones.recipe_of(copy)
-        if not old or not old.is_whole or clones.is_stub(copy) or copy.is_symlink():
+        source, old = self._source, recipes.recipe_of(copy)
+        if not old or not old.is_whole or recipes.is_stub(copy) or copy.is_symlink():
             return None
         if source.sparse_paths or source.path or old.source.path:
             return None
         objects, is_sound = together(
-            partial(self.remote.fetch, ref), partial(clones.is_as_fetched, self._workspace, copy)
+            partial(self.remote.fetch, ref), partial(recipes.is_as_fetched, self._workspace, copy)
         )
         if not is_sound:
             return None
-        recipe = clones.Recipe(source, objects.stem)
+        recipe = recipes.Recipe(source, objects.stem)
         amendment, staged = together(
             partial(amendments.prepare, self.remote, copy, old.commit, recipe),
             partial(view, recipe.commit),
@@ -75,7 +75,7 @@ class Copier:
         if source.path and not (root / CATALOG_PATH).parent.is_symlink():
             # Claude Code loads plugins by the catalog in the usual place, whatever `path` says.
             write_catalog(self._workspace, catalog, root)
-        clones.make_clone(self.remote, checkout, clones.Recipe(source, checkout.commit, folders))
+        clones.make_clone(self.remote, checkout, recipes.Recipe(source, checkout.commit, folders))
         return Marketplace(catalog.name, source, root, catalog, checkout.commit, is_staged=True)
 
 

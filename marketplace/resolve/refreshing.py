@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from marketplace.content.marketplace import Marketplace, read_catalog
-from marketplace.fetch import clones
+from marketplace.fetch import recipes
 from marketplace.fetch.git import Repository
 from marketplace.fetch.workspace import together
 from marketplace.model import jsontext
@@ -40,8 +40,8 @@ def is_current(session: Session, stored: Marketplace) -> bool:
         after = commit if (copy / ".git/shallow").exists() else None
         return remote.fetch(source.ref, filtered=filtered, after=after).stem
 
-    tip, is_sound = together(ask, partial(clones.is_as_fetched, session.workspace, copy))
-    is_scant = stored.lean_folders is not None or clones.is_stub(copy)
+    tip, is_sound = together(ask, partial(recipes.is_as_fetched, session.workspace, copy))
+    is_scant = stored.lean_folders is not None or recipes.is_stub(copy)
     return tip == commit and is_sound and not (is_scant and session.extent is Extent.WHOLE)
 
 
@@ -92,7 +92,7 @@ def fetch_holding(
 
 
 def remake(
-    installation: Installation, session: Session, recipe: clones.Recipe, copy: Path | None
+    installation: Installation, session: Session, recipe: recipes.Recipe, copy: Path | None
 ) -> Marketplace:
     """The copy that a recipe describes; as an amendment to `copy`, where that can be."""
     copier = Copier(session.workspace, installation.policy, recipe.source)
@@ -106,7 +106,7 @@ def remake(
 
 def _is_lean(session: Session, copy: Path) -> bool:
     if session.extent is Extent.LEAN:
-        return not copy.exists() or clones.lean_folders(copy) is not None
+        return not copy.exists() or recipes.lean_folders(copy) is not None
     return session.extent is Extent.READ
 
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marketplace.fetch.clones import Recipe, read_recipe, recipe_of
+from marketplace.fetch.recipes import Recipe, read_recipe, recipe_of
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from marketplace.fetch.amendments import Amendment
+from marketplace.fetch.recipes import Amendment
 from marketplace.model.jsontext import KeyPath
 
 

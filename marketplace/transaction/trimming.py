@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from marketplace.fetch import clones, store
+from marketplace.fetch import recipes, store
 from marketplace.model import clock
 from marketplace.model.errors import MktError
 from marketplace.state.installation import Installation
@@ -50,7 +50,7 @@ def replaceable_copies(history: list[HistoryItem], spared: int = 0) -> Iterator[
 
 
 def replace_by_recipe(copy: Path) -> None:
-    files.write_text(journal.recipe_path(copy), str(clones.recipe_of(copy)))
+    files.write_text(journal.recipe_path(copy), str(recipes.recipe_of(copy)))
     discard(copy)
 
 
