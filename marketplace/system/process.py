@@ -2,6 +2,7 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
 
 _running: dict["Popen[bytes]", native.Kill] = {}
 _is_ending = False
+_POLL_SECONDS = 0.004
+_ANSWER_SECONDS = 1.5
 
 
 class Finished(NamedTuple):
@@ -28,6 +31,7 @@ class Watch(NamedTuple):
 
     seconds: float
     is_stuck: Callable[[str], bool]
+    has_answered: Callable[[], bool] | None = None  # whether the rest of its work is needless
 
 
 def which(program: str) -> str | None:
@@ -65,6 +69,15 @@ def run(
     return Finished(child.returncode == 0, text, errors.decode(errors="replace"))
 
 
+def pause(seconds: float) -> None:
+    """An interrupt reaches only the main thread, so the others look out for it."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if _is_ending:
+            raise MktError("interrupted", "Interrupted.")
+        time.sleep(min(left, 0.05))
+
+
 def start_no_more() -> None:
     """Other threads work on while an interrupt unwinds, and what they start would outlive mkt."""
     global _is_ending
@@ -79,6 +92,12 @@ def stop_all() -> None:
 def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[bytes, bytes]:
     from subprocess import TimeoutExpired
 
+    if watch and watch.has_answered:
+        for _ in range(round(min(timeout, _ANSWER_SECONDS) / _POLL_SECONDS)):
+            with suppress(TimeoutExpired):
+                return child.communicate(timeout=_POLL_SECONDS)
+            if watch.has_answered():
+                return b"", b""
     if not watch or watch.seconds >= timeout:
         return child.communicate(timeout=timeout)
     try:
