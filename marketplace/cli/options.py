@@ -10,6 +10,7 @@ import click
 from marketplace.cli import failures
 from marketplace.model.ids import SCOPES
 from marketplace.model.jsontext import JsonObject, present
+from marketplace.state import variables
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 Subject = Callable[[Mapping[str, Any]], JsonObject]  # a failure's fields, from the parameters
@@ -39,6 +40,7 @@ class Call(NamedTuple):
     baseline: Path | None = None
     projects: Sequence[Path] = ()
     seed: Path | None = None
+    lean: bool = False
     seeks_lock: bool = False  # whether, in a subfolder, it works on the locked folder above
 
     @property
@@ -64,6 +66,7 @@ def shared(
     def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(command)
         def gathered(**given: Any) -> int:
+            variables.adopt()
             name, fields = failures.command_name(click.get_current_context()), Call._fields
             call = Call(name, **{field: given.pop(field) for field in fields if field in given})
             call = call._replace(seeks_lock=seeks_lock)

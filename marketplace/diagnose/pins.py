@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
 from marketplace.model.lockfile import PluginPin
 from marketplace.state.places import Places
-from marketplace.state.receipts import has_own_folder, installed_hash, receipt_of
+from marketplace.state.receipts import has_own_folder, passes_for, receipt_of
 from marketplace.state.records import Record
 
 
@@ -19,7 +19,7 @@ def is_at_pin(places: Places, record: Record, pin: PluginPin) -> bool:
 
 
 def pin_problems(places: Places, record: Record, pin: PluginPin) -> Iterator[Problem]:
-    if installed_hash(places, record) != pin.hash:
+    if not passes_for(places, record, pin.hash):
         other = "other content" if record.version == pin.version else pin.version
         cause = f"The {record.slot} has {record.version}, but the pin in force here is {other}."
         found = of_plugin(

@@ -22,7 +22,7 @@ def move_plugin(
     draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Sequence[Settings]
 ) -> None:
     data, target = draft.places.data(old), draft.places.data(new)
-    if not is_same_file(data, target):
+    if not files.is_same(data, target):
         _require_idle(draft, session, old)
     for settings in everywhere:
         rename_keys(draft.edit(settings), old, new)
@@ -31,7 +31,7 @@ def move_plugin(
     if draft.records.of(old):
         note_keychain(draft, new, "must be entered again")
         _move_records(draft, session, old, new)
-    if os.path.lexists(data) and not is_same_file(data, target):
+    if os.path.lexists(data) and not files.is_same(data, target):
         if files.children(target):
             message = f"Both {data} and {target} hold data. Move one of them away first."
             raise MktError("conflict", message)
@@ -41,11 +41,6 @@ def move_plugin(
 def rename_keys(settings: Editor, old: PluginId, new: PluginId) -> None:
     settings.merge(ENABLED, str(old), into=str(new), may_differ=True)
     settings.merge(OPTIONS, str(old), into=str(new))
-
-
-def is_same_file(one: Path, other: Path) -> bool:
-    """Also true where the disk ignores case."""
-    return one == other or (one.exists() and other.exists() and one.samefile(other))
 
 
 def _require_idle(draft: Draft, session: Session, plugin: PluginId) -> None:
@@ -74,7 +69,7 @@ def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) 
             moved.append(record._replace(plugin=new, folder=folder, snapshot=snapshot).rewritten())
         _copy_folder(draft, session, record.folder, folder)
     draft.set_records(new, already + moved)
-    if is_same_file(versions, targets):
+    if files.is_same(versions, targets):
         return
     if any(map(is_in_use, files.children(versions))):
         for record in records:
@@ -86,7 +81,7 @@ def _move_records(draft: Draft, session: Session, old: PluginId, new: PluginId) 
 
 def _copy_folder(draft: Draft, session: Session, folder: Path, target: Path) -> None:
     """A copy, so that the old name works until the new one is whole."""
-    if draft.is_placed(target) or not folder.is_dir() or is_same_file(folder, target):
+    if draft.is_placed(target) or not folder.is_dir() or files.is_same(folder, target):
         return
     copy, receipt = session.workspace.new_copy(folder), draft.places.receipt(folder)
     for marker in (".in_use", ".orphaned_at"):

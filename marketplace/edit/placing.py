@@ -1,11 +1,11 @@
 """Putting packages into the cache and the records."""
 
-import sys
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from marketplace.diagnose.pins import is_at_pin
 from marketplace.edit.folders import replace_files, settle_files
+from marketplace.edit.registering import fill_lean_copy
 from marketplace.edit.removing import retire_folder
 from marketplace.fetch import npm
 from marketplace.fetch.workspace import parallel
@@ -31,6 +31,7 @@ def put(
         _put_ahead(draft, old, is_pinned=is_pinned)
         return
     require_own_folder(draft, plugin)
+    fill_lean_copy(draft, session, package.offer)
     folder, is_noted = settle_files(draft, session, package, old, is_pinned=is_pinned)
     program, revision = package.offer.origin.program, package.revision
     snapshot = package.offer.entry.snapshot(is_pinned=is_pinned)
@@ -161,9 +162,11 @@ def node_packages(session: Session, folders: Iterable[Path]) -> dict[Path, Path 
 
 
 def require_own_folder(draft: Draft, plugin: PluginId) -> None:
+    ignores_case = draft.places.ignores_case
+
     def spelled(other: PluginId) -> str:
         name = folder_name(str(other))
-        return name if sys.platform == "linux" else name.lower()
+        return name.lower() if ignores_case else name
 
     ours = spelled(plugin)
     for other in draft.records.plugins:

@@ -1,5 +1,6 @@
 """The user's own npm, which knows their registry. No package's scripts ever run."""
 
+import os
 import re
 from pathlib import Path
 
@@ -15,6 +16,7 @@ _QUIET = ("--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
 _NPM_LOCKS = ("npm-shrinkwrap.json", "package-lock.json")
 _OTHER_LOCKS = ("bun.lock", "bun.lockb", "yarn.lock", "pnpm-lock.yaml")
 _INSTALL_SECONDS = 60
+_REGISTRY = "NPM_CONFIG_REGISTRY"
 
 
 def pack(
@@ -22,10 +24,9 @@ def pack(
 ) -> tuple[Path, str]:
     """The tarball, in the store, and the version that it is."""
     with workspace.fetching(f"npm:{package}"):
-        folder = workspace.new_folder()
-        options = [f"--registry={registry}"] if registry else []
-        words = ["pack", "--json", "--prefer-online", *options, "--", f"{package}@{version}"]
-        output = _npm(words, folder, network.time_limit())
+        folder = _empty_project(workspace)
+        words = ["pack", "--json", "--prefer-online", "--", f"{package}@{version}"]
+        output = _npm(words, folder, network.time_limit(), registry)
     described = jsontext.parse(output, "npm's answer", "error_unknown")
     packed = described[0] if isinstance(described, list) else described[package]
     return http.store(workspace, next(folder.glob("*.tgz"))), str(packed["version"])
@@ -33,9 +34,8 @@ def pack(
 
 def versions(workspace: Workspace, package: str, registry: str | None) -> list[str]:
     with workspace.fetching(f"npm:{package}"):
-        options = [f"--registry={registry}"] if registry else []
-        words = ["view", "--json", *options, "--", package, "versions"]
-        output = _npm(words, workspace.new_folder(), network.time_limit())
+        words = ["view", "--json", "--", package, "versions"]
+        output = _npm(words, _empty_project(workspace), network.time_limit(), registry)
     return list(map(str, as_list(jsontext.parse(output, "npm's answer", "error_unknown"))))
 
 
@@ -82,12 +82,23 @@ def _read(path: Path) -> JsonObject:
     return jsontext.parse_object(text, path.name, "error_validation")
 
 
-def _npm(words: list[str], folder: Path, timeout: float) -> str:
+def _empty_project(workspace: Workspace) -> Path:
+    """With a package.json of its own, npm takes no settings from the folders above."""
+    folder = workspace.new_folder()
+    (folder / "package.json").write_bytes(b"{}")
+    return folder
+
+
+def _npm(words: list[str], folder: Path, timeout: float, registry: str | None = None) -> str:
     if not (program := process.which("npm")):
         raise MktError("error_unknown", "npm is not on PATH.")
     # npm's own retries wait a minute and more for a registry that is gone.
-    settings = [f"--prefix={folder}", "--fetch-retries=0", "--git=false", *_QUIET]
-    done = process.run([program, *settings, *words], cwd=folder, timeout=timeout)
+    settings = ["--fetch-retries=0", "--git=false", "--workspaces=false", "--global=false", *_QUIET]
+    env = dict(os.environ)
+    if registry:  # not as an argument, since cmd.exe would expand its percent signs
+        env = {name: text for name, text in env.items() if name.upper() != _REGISTRY}
+        env[_REGISTRY] = registry
+    done = process.run([program, *settings, *words], cwd=folder, timeout=timeout, env=env)
     if done.ok:
         return done.output
     lines = [re.sub("^npm (error|ERR!) ", "", line) for line in done.errors.splitlines()]

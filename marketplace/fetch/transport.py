@@ -4,15 +4,19 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from marketplace.fetch.selection import Selection
 from marketplace.model.errors import MktError
 from marketplace.model.text import redact
+from marketplace.system import files
 
+SUBMODULE_MODE = 0o160000
 _CAUSES = {
     "tls": ("error_network", "its certificate is not trusted; SSL_CERT_FILE can name a CA"),
     "denied": ("error_auth", "access was refused; check that `git clone` works on it"),
     "no-repository": ("error_not_found", "there is no such repository, or it is private"),
     "no-ref": ("error_not_found", "it has no such branch, tag or commit"),
     "timeout": ("clone_timed_out", "the server went silent"),
+    "busy": ("error_network", "the server is busy or failing; try again later"),
     "network": ("error_network", "the connection failed"),
     "disk": ("error_io", "its files cannot be written; the disk may be out of space"),
     "other": ("error_unknown", "git failed"),
@@ -26,14 +30,31 @@ class Route(NamedTuple):
     login: tuple[str, str] | None = None
 
 
+class Want(NamedTuple):
+    name: str  # a full ref name or a commit id
+    filtered: bool = False  # whether file contents stay on the server until they are read
+    proof: str | None = None  # a commit that the server must have as well
+
+
+class Changed(NamedTuple):
+    path: str
+    before: int  # its mode, or 0 where it is absent
+    after: int
+
+
 class GitError(MktError):
-    def __init__(self, cause: str, route: Route, detail: str) -> None:
+    def __init__(
+        self, cause: str, route: Route, detail: str, retry_after: str | None = None
+    ) -> None:
         code, reason = _CAUSES[cause]
         secret = route.login and (route.login[1] or route.login[0])
         detail = " ".join((detail.replace(secret, "***") if secret else detail).split())[:400]
-        message = f"Cannot fetch {route.url}: {reason}." + f" ({detail})" * bool(detail)
+        message = f"Cannot fetch {route.url}: {reason}."
+        if detail:
+            message += f" ({detail})"
         super().__init__(code, redact(message))
         self.cause = cause
+        self.retry_after = retry_after
 
 
 class Transport(Protocol):
@@ -45,8 +66,11 @@ class Transport(Protocol):
     def refs(self, route: Route, names: Sequence[str]) -> dict[str, str]:
         """The commit of each ref with one of these full names; a name may end in `*`."""
 
-    def fetch(self, route: Route, want: str, git_dir: Path, *, filtered: bool) -> str:
-        """Fetch a full ref name or a commit id, without history. Returns the commit."""
+    def fetch(self, route: Route, want: Want, git_dir: Path) -> tuple[str, str]:
+        """Fetch what `git_dir` lacks, without history. Returns the commit and the ref's name."""
+
+    def repack(self, git_dir: Path, kept: Sequence[str]) -> None:
+        """Merge all packs but those named, and drop what HEAD does not need of them."""
 
     def history(self, route: Route, tip: str, git_dir: Path) -> set[str]:
         """A commit that a ref names, and all its ancestors."""
@@ -58,19 +82,34 @@ class Transport(Protocol):
         """Contents that `fetch_trees` left out."""
 
     def check_out(
-        self, route: Route | None, objects: Path, commit: str, target: Path, folders: Sequence[str]
+        self, route: Route | None, entry: Path, target: Path, index: Path, selection: Selection
     ) -> None:
-        """Write the files of `folders` and their parents, or all. `route` supplies missing ones."""
+        """Write the files of a store entry's commit, and an index. `route` supplies any missing."""
+
+    def changes(self, objects: Path, commit: str, entry: Path) -> list[Changed]:
+        """Each file and folder that differs from a commit in `objects` to a store entry's."""
+
+    def write_files(self, entry: Path, target: Path, index: Path, paths: Sequence[str]) -> None:
+        """Write only these files, and bring an older commit's index up to date."""
 
 
 def make_git_dir(path: Path, commit: str | None = None) -> Path:
     """The least that git takes for a repository, without the cost of starting `git init`."""
-    for folder in ("objects/pack", "refs"):
+    for folder in ("objects/pack", "refs/heads"):
         (path / folder).mkdir(parents=True)
     if commit:
-        (path / "shallow").write_bytes(f"{commit}\n".encode())
-    (path / "HEAD").write_bytes(f"{commit or 'ref: refs/heads/main'}\n".encode())
+        set_head(path, commit)
+    (path / "HEAD").write_bytes(b"ref: refs/heads/main\n")
     return path
+
+
+def set_head(git_dir: Path, commit: str) -> None:
+    for name in ("shallow", "refs/heads/main"):
+        (git_dir / name).write_bytes(f"{commit}\n".encode())
+
+
+def head_of(git_dir: Path) -> str | None:
+    return (files.read_text(git_dir / "refs/heads/main") or "").strip() or None
 
 
 def peeled(refs: dict[str, str]) -> dict[str, str]:

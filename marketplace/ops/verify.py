@@ -8,6 +8,7 @@ from marketplace.content.marketplace import Marketplace, read_marketplace
 from marketplace.diagnose.loading import plugins_here
 from marketplace.diagnose.plugins import PluginState
 from marketplace.edit import placing, registering
+from marketplace.fetch import recipes
 from marketplace.fetch.folders import copy_plugin
 from marketplace.fetch.workspace import parallel
 from marketplace.model.content import Difference, Files, compare, content_hash
@@ -15,15 +16,16 @@ from marketplace.model.errors import MktError, attempt
 from marketplace.model.lockfile import MarketplacePin
 from marketplace.model.sources import Git, Remote
 from marketplace.resolve.admission import admit_source
-from marketplace.resolve.fetching import fetch_marketplace
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import marketplace_pins
 from marketplace.resolve.plugins import as_pinned_or_installed
+from marketplace.resolve.refreshing import fetch_holding
 from marketplace.resolve.selection import pick_records
 from marketplace.resolve.session import Session
 from marketplace.resolve.staging import package_hash
-from marketplace.state.receipts import fingerprint_folder, receipt_of
+from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
+from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
 from marketplace.system.checkouts import SNAPSHOT_STAMP, head_commit
 from marketplace.transaction.draft import Draft
@@ -100,7 +102,7 @@ def _plugin(draft: Draft, marketplaces: Marketplaces, state: PluginState) -> _In
     if state.is_in_place:
         # Fetching it reads the user's folder, and compares that with the pin.
         return _Inspection(Difference([], [], []), restore) if pin and original() else None
-    actual = fingerprint_folder(state.folder, receipt.files if receipt else {})
+    actual = fingerprint_leniently(state.folder, receipt.files if receipt else {})
     if receipt and (not pin or pin.hash == receipt.hash):
         expected = receipt.files
     elif pin and content_hash(actual) == pin.hash:
@@ -110,7 +112,7 @@ def _plugin(draft: Draft, marketplaces: Marketplaces, state: PluginState) -> _In
         raise MktError("check_incomplete", cause)
     else:
         expected = staged.files if (staged := original().staged) else {}
-        actual = fingerprint_folder(state.folder, expected)
+        actual = fingerprint_leniently(state.folder, expected)
     return _Inspection(compare(expected, actual), restore)
 
 
@@ -138,11 +140,12 @@ def _marketplace(
         return None
 
     def original() -> Marketplace:
-        return fetch_marketplace(draft, session, source, pin)._replace(name=name)
+        folders = recipes.lean_folders(known.location)
+        return fetch_holding(draft, session, source, pin, folders)._replace(name=name)
 
     if isinstance(source, Git) and not (session.workspace.offline and pin and pin.catalog):
         expected = fingerprint_folder(original().root, {})
-        actual = fingerprint_folder(known.location, expected)
+        actual = fingerprint_leniently(known.location, expected)
         actual.pop(SNAPSHOT_STAMP, None)
         difference = compare(expected, actual)
     else:
@@ -166,5 +169,6 @@ def _against_receipts(
             path = folder.relative_to(stored.root).as_posix()
             copy = copy_plugin(folder, stored.root, session.workspace.new_path())
             expected |= {f"{path}/{file}": value for file, value in receipt.files.items()}
-            actual |= {f"{path}/{file}": value for file, value in copy.files.items()}
+            found = fingerprint_leniently(copy.folder, receipt.files)
+            actual |= {f"{path}/{file}": value for file, value in found.items()}
     return compare(expected, actual)

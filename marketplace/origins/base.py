@@ -1,6 +1,5 @@
 """What every kind of origin must be able to say and do."""
 
-import os
 import posixpath
 import re
 from abc import ABC, abstractmethod
@@ -8,6 +7,7 @@ from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
+from marketplace.fetch import modes
 from marketplace.fetch.folders import Copy
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.content import Revision
@@ -30,6 +30,7 @@ class MarketplaceFiles(Protocol):
     def commit(self) -> str | None: ...
     @property
     def is_staged(self) -> bool: ...
+    def leaves_out(self, folder: str) -> bool: ...
 
 
 class Order(NamedTuple):
@@ -112,10 +113,11 @@ def inside_path(path: str) -> str:
 
 
 def folder_in(root: Path, path: str, if_absent: MktError) -> Path:
-    folder = root / path
-    if not Path(os.path.realpath(folder)).is_relative_to(os.path.realpath(root)):
+    disk = modes.disk()
+    folder, real_root = Path(disk.resolve(root / path)), disk.resolve(root)
+    if not folder.is_relative_to(real_root):
         message = f"Its folder {path} is a link that leads out."
         raise MktError("marketplace_entry_path_refused", message)
     if not folder.is_dir():
         raise if_absent
-    return folder
+    return root / folder.relative_to(real_root)

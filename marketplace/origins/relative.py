@@ -4,6 +4,7 @@ import posixpath
 import re
 from pathlib import Path
 
+from marketplace.fetch import modes, recipes
 from marketplace.fetch.folders import Copy, copy_plugin
 from marketplace.fetch.ignored import ignored_paths
 from marketplace.model.content import Revision
@@ -11,9 +12,8 @@ from marketplace.model.errors import MktError
 from marketplace.model.shapes import matching
 from marketplace.model.sources import CATALOG_PATH, Git, Local
 from marketplace.origins.base import Delivery, Order, Origin, folder_in, inside_path, invalid
-from marketplace.origins.git import check_out
+from marketplace.origins.git import caveat_of, check_out
 from marketplace.system import files
-from marketplace.system.checkouts import is_untouched
 
 SHAPE = matching(r"\.(/.*)?", 'must start with "./"')
 
@@ -38,12 +38,13 @@ class Relative(Origin):
         if order.revision.commit not in (None, marketplace.commit):
             return self._from_repository(order, source)
         revision = order.revision._replace(commit=marketplace.commit)
+        if marketplace.leaves_out(self.folder):
+            return self._from_repository(order._replace(revision=revision), source)
         if not marketplace.commit or not (flaw := self._flaw_of_copy(order)):
             return self._from_copy(order, revision)
         try:
             return self._from_repository(order._replace(revision=revision), source)
         except MktError as error:
-            # Publishers do keep private submodules that their plugins can do without.
             if error.code not in ("error_auth", "error_not_found", "offline"):
                 raise
             caveat = f"{order.plugin} is installed from a copy that {flaw}. {error.message}"
@@ -54,8 +55,9 @@ class Relative(Origin):
         return Delivery(copy, revision, (revision.commit or "unknown")[:12])
 
     def _from_repository(self, order: Order, source: Git) -> Delivery:
-        checkout = check_out(order, source, (self.folder,), is_sparse=False)
-        return Delivery(self._copy(order, checkout.folder), order.revision, checkout.commit[:12])
+        checkout, private = check_out(order, source, (self.folder,), follows_links=True)
+        copy, caveat = self._copy(order, checkout.folder), caveat_of(order, self.folder, private)
+        return Delivery(copy, order.revision, checkout.commit[:12], caveat=caveat)
 
     def _copy(self, order: Order, root: Path) -> Copy:
         source, cause = order.marketplace.source, "is not in the marketplace"
@@ -77,10 +79,12 @@ class Relative(Origin):
                 return f"lacks the submodule {path}"
         if order.marketplace.is_staged:
             return None
-        is_clone = (root / ".git/index").exists()
+        if not modes.are_known(root):
+            return "has lost its run bits and links"
+        is_clone = (root / ".git/index").exists() and not recipes.recipe_of(root)
         if is_clone and b"\r\n" in (files.read_bytes(root / CATALOG_PATH) or b""):
             return "Claude Code checked out with converted line ends"
-        if not order.workspace.once(("untouched", root), lambda: is_untouched(root)):
+        if not recipes.is_as_fetched(order.workspace, root):
             return "may have been edited"
         return None
 

@@ -18,9 +18,10 @@ from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Offer, Package, Ranges, describe_ranges
 from marketplace.resolve.restore import as_installed
 from marketplace.resolve.versions import require_reachable
+from marketplace.state.fingerprints import has_all
 from marketplace.state.installation import Installation
 from marketplace.state.program import claude_version
-from marketplace.state.receipts import has_all, installed_hash, receipt_of
+from marketplace.state.receipts import installed_hash, receipt_of
 from marketplace.state.records import Record
 
 _MAX_TAGS_TRIED = 20

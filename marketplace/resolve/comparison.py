@@ -14,7 +14,8 @@ from marketplace.model.ids import Slot
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.restore import as_installed
-from marketplace.state.receipts import fingerprint_folder, receipt_of
+from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
+from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
 
 _INERT = r"(?i)(\.(md|txt|rst|png|jpe?g|gif|svg|pdf)|(?<!package)(?<!-lock)\.json|LICENSE)$"
@@ -82,7 +83,7 @@ def _as_shipped(marketplaces: Marketplaces, record: Record, package: Package, ne
         return {}
     if receipt := receipt_of(marketplaces.installation.places, record):
         return receipt.files
-    found = fingerprint_folder(record.folder, new)
+    found = fingerprint_leniently(record.folder, new)
     if found.keys() <= new.keys() or not record.commit or not package.offer.repository:
         return found
     if (record.commit, record.version) == (package.revision.commit, package.version):

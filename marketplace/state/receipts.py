@@ -1,14 +1,14 @@
 """The fingerprints of what is in a plugin's folder, and of what mkt put there."""
 
 import json
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.content.catalog import Entry
 from marketplace.model import clock
-from marketplace.model.content import MARKERS, Files, Revision, content_hash, fingerprint, text_hash
+from marketplace.model.content import Files, Revision, content_hash, text_hash
 from marketplace.model.jsontext import JsonObject, as_object, as_text
+from marketplace.state.fingerprints import fingerprint_folder, may_have_hash
 from marketplace.state.places import Places
 from marketplace.state.records import Record
 
@@ -70,33 +70,7 @@ def installed_hash(places: Places, record: Record) -> str:
     return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
 
 
-def has_all(folder: Path, shipped: Files) -> bool:
-    """What a plugin has written beside its own files does not count."""
-    return fingerprint_folder(folder, shipped).items() >= shipped.items()
-
-
-def fingerprint_folder(folder: Path, shipped: Files) -> Files:
-    """Leaves out Claude Code's markers, and Node packages and bytecode that were not `shipped`."""
-    import hashlib
-
-    ignored = set(MARKERS)
-    if not any(path.partition("/")[0] == "node_modules" for path in shipped):
-        ignored.add("node_modules")
-    found: Files = {}
-    pending = [(str(folder), "")] if folder.is_dir() else []
-    for parent, prefix in pending:
-        with os.scandir(parent) as entries:
-            for entry in entries:
-                path = prefix + entry.name
-                by_product = entry.name == ".git" or prefix.endswith("__pycache__/")
-                if path in ignored or (by_product and path not in shipped):
-                    continue
-                if entry.is_symlink():
-                    found[path] = f"link:{os.readlink(entry)}"
-                elif entry.is_dir():
-                    pending.append((entry.path, f"{path}/"))
-                elif entry.is_file():
-                    with open(entry, "rb", buffering=0) as file:
-                        digest = hashlib.file_digest(file, "sha256").hexdigest()
-                    found[path] = fingerprint(digest, entry.stat().st_mode)
-    return found
+def passes_for(places: Places, record: Record, expected: str) -> bool:
+    """Whether it was installed with this hash, converted line ends aside."""
+    receipt = receipt_of(places, record)
+    return receipt.hash == expected if receipt else may_have_hash(record.folder, expected)

@@ -2,18 +2,22 @@
 
 import os
 import sys
+import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from marketplace.model.errors import MktError
+from marketplace.system import native
 
 if TYPE_CHECKING:
     from subprocess import Popen
 
-_running: set["Popen[bytes]"] = set()
+_running: dict["Popen[bytes]", native.Kill] = {}
 _is_ending = False
+_POLL_SECONDS = 0.004
+_ANSWER_SECONDS = 1.5
 
 
 class Finished(NamedTuple):
@@ -27,12 +31,14 @@ class Watch(NamedTuple):
 
     seconds: float
     is_stuck: Callable[[str], bool]
+    has_answered: Callable[[], bool] | None = None  # whether the rest of its work is needless
 
 
 def which(program: str) -> str | None:
-    import shutil
-
-    return shutil.which(program)
+    """Never from the working folder, which may be a stranger's checkout."""
+    folders = filter(os.path.isabs, (folder.strip('"') for folder in os.get_exec_path()))
+    paths = (os.path.join(f, name) for f in folders for name in native.program_files(program))
+    return next((path for path in paths if os.path.isfile(path) and os.access(path, os.X_OK)), None)
 
 
 def run(
@@ -44,19 +50,12 @@ def run(
     watch: Watch | None = None,
 ) -> Finished:
     """A string goes to the shell. In a session of its own, the program has no terminal."""
-    from subprocess import DEVNULL, PIPE, Popen, TimeoutExpired
+    from subprocess import DEVNULL, PIPE, TimeoutExpired
 
-    with Popen(
-        command,
-        shell=isinstance(command, str),
-        cwd=cwd,
-        env=env,
-        stdin=DEVNULL,
-        stdout=PIPE,
-        stderr=PIPE,
-        start_new_session=True,
-    ) as child:
-        _running.add(child)
+    line = command if isinstance(command, str) else native.command_line(command)
+    child, kill = native.start(line, cwd=cwd, env=env, stdin=DEVNULL, stdout=PIPE, stderr=PIPE)
+    with child:
+        _running[child] = kill
         try:
             if _is_ending:
                 raise MktError("interrupted", "Interrupted.")
@@ -66,7 +65,17 @@ def run(
             raise MktError("timed_out", f"`{name}` did not finish in {late.timeout:g} s.") from None
         finally:
             _stop(child)
-    return Finished(child.returncode == 0, os.fsdecode(output), errors.decode(errors="replace"))
+    text = output.decode(sys.getfilesystemencoding(), "surrogateescape")
+    return Finished(child.returncode == 0, text, errors.decode(errors="replace"))
+
+
+def pause(seconds: float) -> None:
+    """An interrupt reaches only the main thread, so the others look out for it."""
+    deadline = time.monotonic() + seconds
+    while (left := deadline - time.monotonic()) > 0:
+        if _is_ending:
+            raise MktError("interrupted", "Interrupted.")
+        time.sleep(min(left, 0.05))
 
 
 def start_no_more() -> None:
@@ -83,6 +92,12 @@ def stop_all() -> None:
 def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[bytes, bytes]:
     from subprocess import TimeoutExpired
 
+    if watch and watch.has_answered:
+        for _ in range(round(min(timeout, _ANSWER_SECONDS) / _POLL_SECONDS)):
+            with suppress(TimeoutExpired):
+                return child.communicate(timeout=_POLL_SECONDS)
+            if watch.has_answered():
+                return b"", b""
     if not watch or watch.seconds >= timeout:
         return child.communicate(timeout=timeout)
     try:
@@ -97,13 +112,8 @@ def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[b
 
 
 def _stop(child: "Popen[bytes]") -> None:
-    _running.discard(child)
-    if child.returncode is None:
+    kill = _running.pop(child, None)
+    if kill and child.returncode is None:
         with suppress(ProcessLookupError, PermissionError):
-            if sys.platform == "win32":
-                child.kill()
-            else:
-                import signal
-
-                os.killpg(child.pid, signal.SIGKILL)
+            kill()
         child.wait()
