@@ -175,7 +175,7 @@ def test_what_a_plugin_wrote_into_its_folder_is_no_change_and_stays(world, relea
 
     assert (world.folder_of("p@m") / "notes.db").read_text() == "precious"
     world.mkt("lock", "--scope", "user")
-    world.mkt("sync", "--locked")
+    world.mkt("sync", "--locked", "--scope", "user")
     assert (world.folder_of("p@m") / "notes.db").read_text() == "precious"
 
 
