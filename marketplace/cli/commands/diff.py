@@ -42,7 +42,7 @@ def diff(
     if "" in (plugin, old, new, base):
         raise options.usage("An argument is empty.")
     installation = installation_for(call)
-    with sessions.open_session(call, Progress(), applies=False) as session:
+    with sessions.open_session(call, Progress(), applies=False, only_reads=True) as session:
         if plugin and not base:
             result = op.diff_plugin(installation, session, plugin, old, new)
         elif base and not (plugin or old or new):
