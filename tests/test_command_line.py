@@ -1,32 +1,14 @@
 """What every command promises a person or a script."""
 
-import os
-import pty
-import select
 import shutil
 
 import pytest
 
 from tests.support.stories import REFUSED, refused_inline_marketplace, team_project
-from tests.support.world import MKT, catalog, plugin, skip_without, write
+from tests.support.terminal import at_a_terminal
+from tests.support.world import catalog, plugin, skip_without, write
 
 HEAVY = ("dulwich", "requests", "urllib3", "rich", "ruamel", "msgspec", "subprocess")
-
-
-def at_a_terminal(world, *words, answer=None, env=None):
-    """The exit status, and all that the terminal was sent."""
-    ours, theirs = pty.openpty()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    with world.start(MKT, *words, env={"TERM": "xterm"} | (env or {}), **streams) as process:
-        shown = b""
-        while (ready := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
-            shown += os.read(ours, 65536) if ready else b""
-            if shown.endswith(b"[y/N]: "):
-                shown += b"\n"
-                os.write(ours, f"{answer or 'n'}\n".encode())
-    os.close(ours)
-    os.close(theirs)
-    return process.returncode, shown.decode()
 
 
 def test_version_and_help(world):

@@ -205,31 +205,6 @@ def test_details_sets_code_apart_whether_installed_or_not(world, installed):
     assert world.snapshot() == before
 
 
-def test_search_ranks_names_over_keywords_over_descriptions(world):
-    entries = [
-        {"name": "mentions", "description": "Does a code review"},
-        {"name": "tagged", "keywords": ["review"]},
-        {"name": "review-helper"},
-        {"name": "review"},
-        {"name": "unrelated"},
-    ]
-    world.mkt(
-        "marketplace",
-        "add",
-        write(world.root / "m", catalog("m", *({"source": "./"} | e for e in entries))),
-    )
-
-    assert [hit["name"] for hit in world.json("search", "Review")["results"]] == [
-        "review",
-        "review-helper",
-        "tagged",
-        "mentions",
-    ]
-    assert [hit["name"] for hit in world.json("search", "code", "review")["results"]] == [
-        "mentions"
-    ]
-
-
 def test_list_shows_what_is_available_and_how_much_data_there_is(world):
     world.publish_tools()
     world.mkt("install", "lint", "--marketplace", "acme/tools")

@@ -36,7 +36,7 @@ _MKT: _Table = {
         "prune": "uninstall.prune",
         "list": "listing.list_plugins",
         "details": "details.details",
-        "search": "listing.search",
+        "search": "search.search",
     },
     "Marketplaces": {"marketplace": ""},
     "Provisioning": {

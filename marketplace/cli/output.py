@@ -71,25 +71,19 @@ def warn(warnings: Iterable[str]) -> None:
 def table(
     headings: Sequence[str], rows: Sequence[Sequence[str]], notes: Sequence[Sequence[str]] = ()
 ) -> None:
-    """Aligned columns; at a terminal the last one is cut to fit. `notes` go under their rows."""
+    """Aligned columns, which at a terminal fit the window. `notes` go under their rows."""
     cells = [[clean(cell) for cell in row] for row in (headings, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
     if sys.stdout.isatty():
-        from rich.cells import cell_len, set_cell_size
+        from marketplace.cli.layout import fit  # loads rich
 
-        limit = max(os.get_terminal_size().columns or 80, sum(widths[:-1]) + 2 * len(widths) + 8)
-        lines = [
-            line if cell_len(line) <= limit else f"{set_cell_size(line, limit - 1)}…"
-            for line in lines
-        ]
-    shown = [styled(lines[0], bold=True)]
-    for line, below in zip(lines[1:], notes or [()] * len(rows), strict=True):
-        shown += [
-            line,
-            *(
-                styled(fitted(f"  {clean(n)}"), fg="red" if n.startswith("!") else None)
-                for n in below
-            ),
-        ]
+        head, *body = fit(cells, os.get_terminal_size().columns or 80)
+    else:
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        head, *body = (["  ".join(map(str.ljust, row, widths)).rstrip()] for row in cells)
+    shown = [styled(line, bold=True) for line in head]
+    for lines, below in zip(body, notes or [()] * len(rows), strict=True):
+        shown += lines
+        for note in below:
+            colour = "red" if note.startswith("!") else None
+            shown.append(styled(fitted(f"  {clean(note)}"), fg=colour))
     click.echo("\n".join(shown))

@@ -38,12 +38,19 @@ def opened(kind: type[View], call: Call) -> View:
     return installation
 
 
-def succeeded(is_done: bool, what: str) -> str:
-    return f"Successfully {what}" if is_done else what
+def did(is_done: bool, verb: str) -> str:
+    """A regular verb, to start a sentence: Removed, or Would remove."""
+    return f"{verb.removesuffix('e').capitalize()}ed" if is_done else f"Would {verb}"
 
 
-def renamed_line(old: str, new: str, installs: int) -> str:
-    return f"Renamed {old} to {new}, with {plural(installs, 'install')}."
+def succeeded(is_done: bool, verb: str, what: str) -> str:
+    """In Claude Code's words, once it is done."""
+    told = did(is_done, verb)
+    return f"Successfully {told.lower()} {what}" if is_done else f"{told} {what}"
+
+
+def renamed_line(old: str, new: str, installs: int, *, is_done: bool = True) -> str:
+    return f"{did(is_done, 'rename')} {old} to {new}, with {plural(installs, 'install')}."
 
 
 def one_or_many(results: list[JsonObject], **common: object) -> JsonObject:

@@ -1,7 +1,7 @@
 """All the plugins of one start: which install of each is chosen, and what they need of another."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -40,6 +40,17 @@ def plugins_here(here: Installation, inspector: Inspector | None = None) -> list
 
 def chosen_plugins(here: Installation) -> dict[PluginId, PluginState]:
     return {state.id: state for state in plugins_here(here) if state.is_chosen}
+
+
+def warn_of_namesakes(here: Installation, plugins: Iterable[PluginId]) -> None:
+    """Of each of these plugins that is enabled from more than one marketplace."""
+    enabled = [p for p in here.mentioned_plugins() if here.is_enabled(p) and not p.is_internal]
+    for name in dict.fromkeys(plugin.name for plugin in plugins):
+        if len(namesakes := [str(plugin) for plugin in enabled if plugin.name == name]) > 1:
+            here.warn(
+                f"{name} is enabled from {len(namesakes)} marketplaces: {', '.join(namesakes)}. "
+                f"`mkt disable {namesakes[0]}` turns one off."
+            )
 
 
 def surviving(needs: Mapping[PluginId, Collection[PluginId]]) -> set[PluginId]:

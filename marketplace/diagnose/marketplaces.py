@@ -69,17 +69,21 @@ def hiding_declaration(installation: Installation, known: Registration) -> Decla
     return None
 
 
+def usable_marketplaces(installation: Installation) -> list[Marketplace]:
+    """The stored ones that can be installed from."""
+    states = [diagnose_marketplace(installation, k.name) for k in installation.registry.all()]
+    for state in states:
+        if not state.usable:
+            installation.warn(f'"{state.name}" is left out. {state.problems[0].message}')
+    return [state.usable for state in states if state.usable]
+
+
 def offered(installation: Installation) -> dict[PluginId, Entry]:
-    """The entries of every stored catalog that can be installed from."""
-    entries: dict[PluginId, Entry] = {}
-    for known in installation.registry.all():
-        state = diagnose_marketplace(installation, known.name)
-        if state.usable:
-            listed = state.usable.catalog.entries.items()
-            entries |= {PluginId(name, known.name): entry for name, entry in listed}
-        else:
-            installation.warn(f'"{known.name}" is left out. {state.problems[0].message}')
-    return entries
+    return {
+        PluginId(name, marketplace.name): entry
+        for marketplace in usable_marketplaces(installation)
+        for name, entry in marketplace.catalog.entries.items()
+    }
 
 
 def suggest_migration(installation: Installation, marketplace: Marketplace) -> None:

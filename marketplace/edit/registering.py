@@ -26,8 +26,9 @@ def register(draft: Draft, marketplace: Marketplace) -> None:
     """Make it the marketplace of its name. With nothing new in it, this changes nothing."""
     name, known = marketplace.name, draft.registry.find(marketplace.name)
     if marketplace.is_staged:
-        target = draft.places.marketplace(name)
-        if own := draft.registry.local_within(target):
+        target = _location(draft, name, marketplace.source)
+        own = draft.registry.local_within(target)
+        if own and not draft.places.is_wrapper(own.source):
             message = f'The folder of "{own.name}" is in the way: {own.location}.'
             raise MktError("conflict", f"{message} Move it out of {target.parent} first.")
         draft.place(marketplace.root, target)
@@ -37,10 +38,9 @@ def register(draft: Draft, marketplace: Marketplace) -> None:
 
 
 def write_registration(draft: Draft, name: str, source: Source) -> None:
-    location = source.root if isinstance(source, Local) else draft.places.marketplace(name)
     entry = draft.registry.section(name) | {
         "source": source.to_json(),
-        "installLocation": str(location),
+        "installLocation": str(_location(draft, name, source)),
         "lastUpdated": clock.timestamp(),
     }
     if not isinstance(entry.get("autoUpdate", False), bool):
@@ -56,9 +56,10 @@ def unregister(draft: Draft, known: Registration) -> None:
 
 
 def set_copy_aside(draft: Draft, known: Registration) -> None:
-    """A marketplace's fetched copy; never a seed's, nor a folder of the user's own."""
+    """A marketplace's fetched copy or wrapper; never a seed's, nor a folder of the user's own."""
     is_own = isinstance(known.source, Local) or draft.registry.local_within(known.location)
-    if known.location.parent == draft.places.marketplaces and not is_own:
+    is_copy = known.location.parent == draft.places.marketplaces and not is_own
+    if is_copy or draft.places.is_wrapper(known.source):
         draft.set_aside(known.location)
 
 
@@ -86,6 +87,10 @@ def declare(draft: Draft, settings: Settings, name: str, source: Source) -> None
         if isinstance(source, Local):
             source = source._replace(path=_shared_path(Path(source.path), settings.project))
     editor.set(settings.declarations_key, name, "source", value=source.to_json())
+
+
+def _location(draft: Draft, name: str, source: Source) -> Path:
+    return source.root if isinstance(source, Local) else draft.places.marketplace(name)
 
 
 def _shared_path(path: Path, project: Path) -> str:

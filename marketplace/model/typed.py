@@ -1,14 +1,21 @@
 """What people type for a source, turned into a source object."""
 
 import re
+import shlex
 from collections.abc import Callable
 
 from marketplace.model import jsontext
 from marketplace.model.address import REPO, SCP, Address, is_git_address, parse_address
 from marketplace.model.errors import MktError
-from marketplace.model.sources import CATALOG_PATH, Git, Source, Url, parse_source
+from marketplace.model.sources import CATALOG_PATH, Git, Local, Source, Url, parse_source
+from marketplace.model.text import redact, redact_json
 
 _FORMS = "Use owner/repo, a git or https URL, or a path that starts with ./, / or ~."
+
+
+def is_source(text: str) -> bool:
+    """Whether a word that could be a plugin's name is a source instead."""
+    return bool(re.search(r"[/\\:]", text)) or text in (".", "..", "~")
 
 
 def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
@@ -28,6 +35,20 @@ def parse_typed(text: str, local_source: Callable[[str], Source]) -> Source:
     if text in (".", "..") or re.match(r"\.\.?[/\\]|/|~|[A-Za-z]:[/\\]", text):
         return local_source(text)
     return _from_shorthand(text)
+
+
+def as_typed(source: Source) -> str:
+    """A shell word that gives this source again."""
+    match source:
+        case Git(location, _, ref, None, None, None):
+            text = f"{location}#{ref}" if ref else location
+        case Url(url, None, None, fragment):
+            text = f"{url}#{fragment}" if fragment else url
+        case Local(path):
+            text = path
+        case _:
+            text = jsontext.canonical(redact_json(source.to_json()))
+    return shlex.quote(redact(text))
 
 
 def as_git(source: Url) -> Git:

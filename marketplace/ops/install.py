@@ -4,14 +4,19 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from marketplace.content.marketplace import Marketplace
 from marketplace.content.plugin import Plugin
 from marketplace.diagnose.dependents import closure, dependents
+from marketplace.diagnose.loading import warn_of_namesakes
 from marketplace.diagnose.marketplaces import offered
 from marketplace.edit import options, pinning, placing, registering
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
+from marketplace.model.names import OFFICIAL
 from marketplace.model.sources import Source
-from marketplace.model.text import plural
+from marketplace.model.text import abridged, plural
+from marketplace.model.typed import as_typed
+from marketplace.resolve import official
 from marketplace.resolve.copies import copies_for
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
@@ -19,13 +24,16 @@ from marketplace.resolve.pins import hold_at
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.selection import parse_plugin, pick
 from marketplace.resolve.session import Session
+from marketplace.resolve.wrappers import load_or_wrap
 from marketplace.state.settings import Settings
 from marketplace.system.checkouts import checkout_root
 from marketplace.transaction.draft import Draft
 
+_CHOICES_SHOWN = 20
+
 
 class Arguments(NamedTuple):
-    plugins: Sequence[str]
+    plugins: Sequence[str | Source]  # a source stands for its only plugin
     scope: str
     source: Source | None
     marketplace_scope: str | None
@@ -74,19 +82,51 @@ def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
         unset = _configure(draft, package, arguments.options)
         results.append(Installed(package, not package.staged, brought, _available(package), unset))
     marketplaces.warn_of_refresh_failures()
-    _advise(draft, settings, list(packages))
+    warn_of_namesakes(draft, packages)
+    _advise(draft, settings, list(packages.values()))
     return Result(results, not marketplaces.refresh_failures)
 
 
 def _identify(draft: Draft, marketplaces: Marketplaces, arguments: Arguments) -> list[PluginId]:
-    if arguments.source:
-        name, source, *_ = marketplaces.load_typed(arguments.source)
-        is_settled = draft.registry.find(name) and draft.declarations(name)
-        if not arguments.marketplace_scope and not is_settled:
-            registering.ensure_declared(draft, draft.user, name, source)
-        return list(dict.fromkeys(PluginId(text, name) for text in arguments.plugins))
-    typed = map(parse_plugin, arguments.plugins)
-    return list(dict.fromkeys(p if p.marketplace else _search(marketplaces, p.name) for p in typed))
+    named = marketplaces.load_typed(arguments.source) if arguments.source else None
+    wanted = []
+    for typed in arguments.plugins:
+        if not isinstance(typed, str):
+            marketplace = load_or_wrap(marketplaces, typed)
+            _declare(draft, marketplace, arguments.marketplace_scope)
+            wanted.append(_only_plugin(marketplace, typed))
+        elif named:
+            _declare(draft, named, arguments.marketplace_scope)
+            wanted.append(PluginId(typed, named.name))
+        else:
+            plugin = parse_plugin(typed)
+            wanted.append(plugin if plugin.marketplace else _search(marketplaces, plugin.name))
+    return list(dict.fromkeys(wanted))
+
+
+def _declare(draft: Draft, marketplace: Marketplace, scope: str | None) -> None:
+    """In user settings, unless a scope was asked for."""
+    name, source = marketplace.name, marketplace.source
+    if scope == "project" and draft.places.is_wrapper(source):
+        message = f"{name} has no catalog, so teammates cannot be pointed to its folder."
+        raise MktError("invalid_source", f"{message} Give it one, or install its repository.")
+    if not scope and not (draft.registry.find(name) and draft.declarations(name)):
+        registering.ensure_declared(draft, draft.user, name, source)
+
+
+def _only_plugin(marketplace: Marketplace, typed: Source) -> PluginId:
+    names = list(marketplace.catalog.entries)
+    if not names:
+        raise MktError("not_found", f"The catalog of {typed} lists no plugin.")
+    if len(names) > 1:
+        message = (
+            f"{typed} has {len(names):,} plugins: {abridged(names, _CHOICES_SHOWN)}.\n"
+            f"To see what they do: mkt search --marketplace {as_typed(typed)}\n"
+            f"To install one: mkt install PLUGIN --marketplace {as_typed(typed)}"
+        )
+        candidates = [str(PluginId(name, marketplace.name)) for name in names]
+        raise MktError("ambiguous_plugin", message, candidates=candidates)
+    return PluginId(names[0], marketplace.name)
 
 
 def _search(marketplaces: Marketplaces, name: str) -> PluginId:
@@ -95,15 +135,17 @@ def _search(marketplaces: Marketplaces, name: str) -> PluginId:
     if plugin := pick(name, offered(installation)):
         return plugin
     fresh = Marketplaces(installation, marketplaces.session, marketplaces.terms)
+    falls_back = official.falls_back(installation)
+    if falls_back and isinstance(loaded := official.try_load(fresh), MktError):
+        raise MktError("not_found", f'Plugin "{name}" not found. {loaded.message}')
     fresh.load_all(dict.fromkeys(installation.marketplace_names(), Refresh.YES))
     known = [PluginId(entry, each.name) for each in fresh.loaded for entry in each.catalog.entries]
     if plugin := pick(name, known):
         return plugin
     advice = did_you_mean(name, (plugin.name for plugin in known))
-    if "/" in name:
-        advice = f" If that is a marketplace, run `mkt install PLUGIN --marketplace {name}`."
     advice = advice or f" Name its source: `mkt install {name} --marketplace OWNER/REPO`."
-    raise MktError("not_found", f'Plugin "{name}" not found in any added marketplace.{advice}')
+    where = OFFICIAL if falls_back else "any added marketplace"
+    raise MktError("not_found", f'Plugin "{name}" not found in {where}.{advice}')
 
 
 def _configure(draft: Draft, package: Package, values: Mapping[str, str]) -> list[str]:
@@ -126,19 +168,22 @@ def _available(package: Package) -> str | None:
     return None
 
 
-def _advise(draft: Draft, settings: Settings, plugins: list[PluginId]) -> None:
-    for plugin in plugins:
+def _advise(draft: Draft, settings: Settings, packages: list[Package]) -> None:
+    for plugin in (package.id for package in packages):
         if not draft.is_enabled(plugin) and (scope := draft.deciding_scope(plugin)):
             draft.warn(
                 f"{plugin} is disabled in {scope} settings. `mkt enable {plugin}` turns it on."
             )
     if settings.scope != "project":
         return
-    for name in {plugin.marketplace for plugin in plugins} - set(settings.declared_names):
-        draft.warn(
-            f'The project does not declare the marketplace "{name}", so teammates lack it. '
-            "Run this again with --marketplace-scope project."
-        )
+    for name, source, *_ in (package.offer.marketplace for package in packages):
+        if draft.places.is_wrapper(source):
+            draft.warn(f"{name} loads from a folder that teammates lack. Try --scope local.")
+        elif name != OFFICIAL and name not in settings.declared_names:
+            draft.warn(
+                f'The project does not declare the marketplace "{name}", so teammates lack it. '
+                "Run this again with --marketplace-scope project."
+            )
     root = checkout_root(draft.project)
     if root and root != draft.project and not settings.exists and (root / ".claude").is_dir():
         draft.warn(f"This starts a second .claude folder; the repository has one in {root}.")

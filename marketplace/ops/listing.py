@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from marketplace.content.catalog import Entry
 from marketplace.diagnose.files import state_problems
-from marketplace.diagnose.loading import plugins_here
+from marketplace.diagnose.loading import plugins_here, warn_of_namesakes
 from marketplace.diagnose.marketplaces import offered, suggest_migration
 from marketplace.diagnose.plugins import Inspector, PluginState
 from marketplace.model.ids import PluginId
@@ -25,6 +25,7 @@ def list_plugins(installation: Installation) -> list[PluginState]:
             suggest_migration(installation, stored)
     for problem in state_problems(installation):
         installation.warn(problem.message)
+    warn_of_namesakes(installation, installation.mentioned_plugins())
     order = {id(record): position for position, record in enumerate(records)}
     installed = sorted(
         (s for s in states if s.record), key=lambda s: (str(s.id), order[id(s.record)])

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from marketplace.diagnose.dependents import closure, dependents, installed_dependencies
+from marketplace.diagnose.loading import warn_of_namesakes
 from marketplace.model.errors import MktError
 from marketplace.model.ids import SCOPES, PluginId
 from marketplace.resolve.selection import not_installed, pick, pick_from_skills
@@ -32,8 +33,11 @@ def switch(draft: Draft, typed: Sequence[str], scope: str | None, *, on: bool) -
         if not was_so:
             _set(draft, settings, plugin, on)
         results.append(Switched(text, plugin, settings.scope, was_so))
-    if not on:
-        _require_no_dependents(draft, [result.plugin for result in results])
+    plugins = [result.plugin for result in results]
+    if on:
+        warn_of_namesakes(draft, plugins)
+    else:
+        _require_no_dependents(draft, plugins)
     return results
 
 

@@ -7,7 +7,7 @@ from marketplace.diagnose.dependents import dependents, installed_dependencies, 
 from marketplace.edit import removing
 from marketplace.edit.removing import Removal
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId, Slot
+from marketplace.model.ids import PROJECT_SCOPES, PluginId, Slot
 from marketplace.resolve.selection import not_installed, pick
 from marketplace.transaction.draft import Draft
 
@@ -20,15 +20,16 @@ class Uninstalled(NamedTuple):
 
 class Result(NamedTuple):
     plugins: list[Uninstalled]
-    unneeded: list[PluginId]  # pruned, if that was asked for
+    unneeded: dict[str, list[PluginId]]  # by scope; pruned, if that was asked for
 
 
 def uninstall(
-    draft: Draft, typed: Sequence[str], slot: Slot, *, keep_data: bool, prunes: bool
+    draft: Draft, typed: Sequence[str], slot: Slot | None, *, keep_data: bool, prunes: bool
 ) -> Result:
-    plugins, results = {_find(draft, text, slot): text for text in typed}, []
+    slots = {text: slot or _default_slot(draft, text) for text in typed}
+    plugins, results = {_find(draft, text, slots[text]): text for text in typed}, []
     for plugin, text in plugins.items():
-        removal = removing.uninstall(draft, plugin, slot, keep_data=keep_data)
+        removal = removing.uninstall(draft, plugin, slots[text], keep_data=keep_data)
         left = [record.slot.scope for record in draft.applying(draft.records.of(plugin))]
         results.append(Uninstalled(text, removal, list(dict.fromkeys(left))))
     graph = installed_dependencies(draft)
@@ -37,9 +38,10 @@ def uninstall(
             draft.warn(f"{', '.join(map(str, needing))} will not load without {plugin}.")
         if draft.is_enabled(plugin):
             draft.warn(f"The {draft.deciding_scope(plugin)} settings still enable {plugin}.")
+    scopes = dict.fromkeys(each.scope for each in slots.values())
     if prunes:
-        return Result(results, prune(draft, slot.scope, keep_data=keep_data))
-    return Result(results, [record.plugin for record in unneeded(draft, draft.slot(slot.scope))])
+        return Result(results, {s: prune(draft, s, keep_data=keep_data) for s in scopes})
+    return Result(results, {s: [r.plugin for r in unneeded(draft, draft.slot(s))] for s in scopes})
 
 
 def prune(draft: Draft, scope: str, *, keep_data: bool = False) -> list[PluginId]:
@@ -47,12 +49,25 @@ def prune(draft: Draft, scope: str, *, keep_data: bool = False) -> list[PluginId
     return [removing.uninstall(draft, r.plugin, r.slot, keep_data=keep_data).plugin for r in spare]
 
 
-def _find(draft: Draft, text: str, slot: Slot) -> PluginId:
-    here = list(draft.records.at(slot))
+def _default_slot(draft: Draft, text: str) -> Slot:
+    """User scope, unless that lacks the plugin and only one other scope here has it."""
+    user = draft.slot("user")
+    if pick(text, _plugins_at(draft, user)):
+        return user
+    having = [s for s in map(draft.slot, PROJECT_SCOPES) if pick(text, _plugins_at(draft, s))]
+    return having[0] if len(having) == 1 else user
+
+
+def _plugins_at(draft: Draft, slot: Slot) -> list[PluginId]:
+    plugins = list(draft.records.at(slot))
     for settings in removing.settings_of(draft, slot):
         settings.require_readable()
-        here += settings.switches
-    if plugin := pick(text, here):
+        plugins += settings.switches
+    return plugins
+
+
+def _find(draft: Draft, text: str, slot: Slot) -> PluginId:
+    if plugin := pick(text, _plugins_at(draft, slot)):
         return plugin
     known = draft.records.plugins + draft.mentioned_plugins()
     if not (plugin := pick(text, known)):

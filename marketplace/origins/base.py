@@ -44,6 +44,7 @@ class Order(NamedTuple):
     config: Path  # where a headersHelper runs
     private: Collection[Path]  # what no copy may take in
     marketplace_headers: Callable[[], dict[str, str]]
+    is_wrapped: bool  # whether its folder is a link that mkt made, which may lead anywhere
 
 
 class Delivery(NamedTuple):

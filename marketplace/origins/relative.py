@@ -62,7 +62,11 @@ class Relative(Origin):
         if isinstance(source, Git) and source.sparse_paths:
             cause += ", or lies outside the sparse folders"
         absent = MktError("source_missing", f"Its folder {self.folder} {cause}.")
-        folder, private = folder_in(root, self.folder, absent), [*order.private]
+        path = self.folder
+        if order.is_wrapped:
+            root, path = (root / path).resolve(), "."
+            absent = MktError("source_missing", f"Its folder {root} is gone.")
+        folder, private = folder_in(root, path, absent), [*order.private]
         if isinstance(source, Local):  # it runs in place, so the copy serves only locks and seeds
             private += ignored_paths(folder)
         return copy_plugin(folder, root, order.workspace.new_path(), private=private)

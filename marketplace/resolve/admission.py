@@ -22,8 +22,13 @@ class Admitted(NamedTuple):
     registered_as: str | None
 
 
+def typed_plugin_source(text: str) -> Source:
+    """Here a folder need not have a catalog."""
+    return sources.anchored(parse_typed(text, _local_source), Path.cwd())
+
+
 def typed_source(text: str, sparse: Sequence[str] = ()) -> Source:
-    source = sources.anchored(parse_typed(text, _local_source), Path.cwd())
+    source = sources.anchored(parse_typed(text, _local_marketplace), Path.cwd())
     if not sparse:
         return source
     if not isinstance(source, Git):
@@ -143,9 +148,15 @@ def _local_source(text: str) -> Local:
         raise MktError("invalid_source", f"Path does not exist: {path}")
     if not path.is_dir() and path.suffix != ".json":
         raise MktError("invalid_source", f"File path must point to a .json file: {path}")
-    if path.is_dir() and not (path / CATALOG_PATH).exists():
+    return Local(str(path), is_file=not path.is_dir())
+
+
+def _local_marketplace(text: str) -> Local:
+    source = _local_source(text)
+    path = Path(source.path)
+    if not source.is_file and not (path / CATALOG_PATH).exists():
         message = f"Marketplace file not found at {path / CATALOG_PATH}."
         if (path / "HEAD").exists():
             message += f" To use it as a git repository, type {path.as_uri()}"
         raise MktError("manifest_missing", message)
-    return Local(str(path), is_file=not path.is_dir())
+    return source

@@ -161,7 +161,7 @@ def _from_git(policy: Policy, session: Session, source: Git, ref: str | None) ->
                 submodules.fill(remote, checkout, [folder], policy.check_repository)
     if source.path and not (root / CATALOG_PATH).parent.is_symlink():
         # Claude Code loads plugins by the catalog in the usual place, whatever `path` says.
-        _write_catalog(session, catalog, root)
+        write_catalog(session, catalog, root)
     # Claude Code needs no objects here: HEAD gives versions, and `shallow` arms its takeover guard.
     git_dir = root / ".git"
     git_dir.mkdir()
@@ -186,11 +186,11 @@ def _from_url(
 def _from_settings(session: Session, source: Source) -> Marketplace:
     root = session.workspace.new_folder()
     catalog = read_catalog(source, root)
-    _write_catalog(session, catalog, root)
+    write_catalog(session, catalog, root)
     return Marketplace(catalog.name, source, root, catalog, None, is_staged=True)
 
 
-def _write_catalog(session: Session, catalog: Catalog, root: Path) -> None:
+def write_catalog(session: Session, catalog: Catalog, root: Path) -> None:
     (root / CATALOG_PATH).parent.mkdir(exist_ok=True)
     session.workspace.new_file(catalog.text).replace(root / CATALOG_PATH)
 

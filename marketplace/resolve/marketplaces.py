@@ -90,7 +90,11 @@ class Marketplaces:
         if isinstance(marketplace.source, Url) and any(entry.folder for entry in entries):
             cause = "plugins with a relative source cannot install"
             installation.warn(f"Only {name}'s catalog is fetched: {cause}.")
-        self._loaded[name] = Refresh.YES, marketplace
+        return self.adopt(marketplace)
+
+    def adopt(self, marketplace: Marketplace) -> Marketplace:
+        """A new one, which the caller has admitted."""
+        self._loaded[marketplace.name] = Refresh.YES, marketplace
         return marketplace
 
     @property

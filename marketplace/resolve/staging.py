@@ -57,6 +57,7 @@ def fetch_package(
         places.config,
         places.private,
         headers,
+        places.is_wrapper(marketplace.source),
     )
     key = "plugin", offer.id, repr(offer.entry.written), marketplace.root, marketplace.commit
     copy, got, version, producer, caveat = workspace.once(

@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from marketplace.model.ids import PluginId, folder_name, version_folder
+from marketplace.model.sources import Local, Source
 from marketplace.system.checkouts import checkout_root, main_checkout
 
 
@@ -34,6 +35,7 @@ class Places:
         self.cache = root / "cache"
         self.own = root / "mkt"
         self.holds = self.own / "holds"
+        self.wrappers = self.own / "wrappers-v1"
         self.store = (store or self.own) / "store-v1"
 
     @classmethod
@@ -62,6 +64,10 @@ class Places:
 
     def marketplace(self, name: str) -> Path:
         return self.marketplaces / (re.sub(r"[/\\\0]|^\.+$", "-", name) or "-")
+
+    def is_wrapper(self, source: Source | None) -> bool:
+        """Whether it is a marketplace that mkt made for a plugin's folder."""
+        return isinstance(source, Local) and source.root.parent == self.wrappers
 
     def versions(self, plugin: PluginId) -> Path:
         return self.plugin(plugin, "-").parent

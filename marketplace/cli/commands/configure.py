@@ -8,7 +8,7 @@ import click
 from marketplace.cli import changing, options
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
-from marketplace.cli.reporting import Wording, installation_for, report
+from marketplace.cli.reporting import Wording, did, installation_for, report
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject
@@ -58,7 +58,9 @@ def _fields(result: op.Configured) -> JsonObject:
 
 
 def _word_saved(result: op.Configured, is_done: bool) -> Wording:
-    saved = f"Saved {', '.join(result.saved)}" if result.saved else "Nothing to save"
+    saved = (
+        f"{did(is_done, 'save')} {', '.join(result.saved)}" if result.saved else "Nothing to save"
+    )
     return Wording([f"{saved} for {result.plugin}."], _fields(result) | {"saved": result.saved})
 
 

@@ -22,7 +22,8 @@ def doctor(call: Call) -> int:
 
 def _word(results: list[op.Examined], is_done: bool) -> Wording:
     rows = list(map(_row, results))
-    lines = [f"{'fixed' if row['fixed'] else row['code']}: {row['message']}" for row in rows]
+    fixed = "fixed" if is_done else "would fix"
+    lines = [f"{fixed if row['fixed'] else row['code']}: {row['message']}" for row in rows]
     left = [each for each in results if not each.is_fixed]
     if fixable := sum(each.is_fixable for each in left):
         lines.append(f"`mkt doctor --fix` repairs {fixable} of {plural(len(left), 'problem')}.")

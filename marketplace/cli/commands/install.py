@@ -1,5 +1,6 @@
 """`install`."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import click
@@ -11,8 +12,9 @@ from marketplace.cli.reporting import Wording, one_or_many, succeeded
 from marketplace.model.ids import SCOPES
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import plural
+from marketplace.model.typed import is_source
 from marketplace.ops import install as op
-from marketplace.resolve.admission import typed_source
+from marketplace.resolve.admission import typed_plugin_source, typed_source
 
 
 @click.command()
@@ -38,11 +40,17 @@ def install(
 ) -> int:
     """Install plugins, all of them or none.
 
+    Each is NAME, NAME@MARKETPLACE, or a repository or folder that has one plugin.
+
     \b
     Examples:
       mkt install code-review --marketplace anthropics/claude-plugins-official
       mkt install lint@tools format@tools --scope project
+      mkt install obra/superpowers
+      mkt install ./my-plugin
     """
+    if marketplace is not None and any(map(is_source, plugins)):
+        raise options.usage("With --marketplace, name a plugin, not another source.")
     if marketplace is not None and any("@" in text for text in plugins):
         raise options.usage(
             "With --marketplace, name the plugin without @. For a version, use --at."
@@ -53,14 +61,19 @@ def install(
         raise options.usage("--at needs a version, a range, a tag or a commit.")
     values = options.pairs(config, "KEY=VALUE")
     source = None if marketplace is None else typed_source(marketplace)
-    arguments = op.Arguments(plugins, scope, source, marketplace_scope, values, at)
-    return changing.run(call, partial(op.install, arguments=arguments), partial(_word, arguments))
+    typed = [typed_plugin_source(text) if is_source(text) else text for text in plugins]
+    arguments = op.Arguments(typed, scope, source, marketplace_scope, values, at)
+    return changing.run(
+        call, partial(op.install, arguments=arguments), partial(_word, plugins, arguments)
+    )
 
 
-def _word(arguments: op.Arguments, result: op.Result, is_done: bool) -> Wording:
+def _word(
+    typed: Sequence[str], arguments: op.Arguments, result: op.Result, is_done: bool
+) -> Wording:
     rows = [_row(arguments, installed, is_done) for installed in result.plugins]
     if len(rows) == 1 and not arguments.source:
-        rows[0]["plugin"] = arguments.plugins[0]
+        rows[0]["plugin"] = typed[0]
     fields = one_or_many(rows, scope=arguments.scope)
     return Wording([row["message"] for row in rows], fields, is_fresh=result.is_fresh)
 
@@ -68,7 +81,7 @@ def _word(arguments: op.Arguments, result: op.Result, is_done: bool) -> Wording:
 def _row(arguments: op.Arguments, installed: op.Installed, is_done: bool) -> JsonObject:
     package, was_there, brought, available, unset = installed
     plugin, scope = str(package.id), arguments.scope
-    message = succeeded(is_done, f"installed plugin: {plugin} (scope: {scope})")
+    message = succeeded(is_done, "install", f"plugin: {plugin} (scope: {scope})")
     if was_there:
         message = f'Plugin "{plugin}" is already installed (scope: {scope})'
     if package.pin and package.pin.held:

@@ -1,33 +1,33 @@
-"""`list` and `search`."""
+"""`list`."""
 
 from collections.abc import Mapping
 
 import click
 
 from marketplace.cli import options, output
+from marketplace.cli.entries import entry_fields, show_entries, summary
 from marketplace.cli.options import Call
 from marketplace.cli.problems import problem_fields
 from marketplace.cli.reporting import installation_for
-from marketplace.content.catalog import Entry
 from marketplace.diagnose.plugins import PluginState
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.manifest import MCP_SERVERS
-from marketplace.model.text import human_size
+from marketplace.model.text import human_size, plural
 from marketplace.ops import listing as op
-from marketplace.ops import search as search_op
 from marketplace.origins.base import Origin
 from marketplace.state.installation import Installation
 
 
 @click.command("list")
+@click.option("-a", "--all", "everything", is_flag=True, help="Also other projects' installs.")
 @click.option("--available", is_flag=True, help="Also what the added marketplaces offer.")
 @click.option(
     "--data-size", is_flag=False, flag_value="", metavar="[PLUGIN]", help="Measure saved data."
 )
 @options.shared()
-def list_plugins(call: Call, available: bool, data_size: str | None) -> None:
-    """List installed plugins, and those declared but absent."""
+def list_plugins(call: Call, everything: bool, available: bool, data_size: str | None) -> None:
+    """List the plugins that apply here, installed or only declared."""
     installation = installation_for(call)
     states, sizes = op.list_plugins(installation), {}
     if data_size is not None:
@@ -36,39 +36,18 @@ def list_plugins(call: Call, available: bool, data_size: str | None) -> None:
     if call.json:
         rows = [_row(installation, state, sizes.get(state.id)) for state in states]
         entries = [
-            _entry_row(p, e) | present(source=e.written.get("source")) for p, e in offered.items()
+            entry_fields(p, e) | present(source=e.written.get("source")) for p, e in offered.items()
         ]
         output.say_json({"installed": rows, "available": entries} if available else rows)
     else:
-        _show_installed(installation, states, sizes)
+        shown = [state for state in states if everything or _applies(installation, state)]
+        if shown:
+            _show_installed(installation, shown, sizes)
+        output.say(_footer(len(shown), len(states) - len(shown)))
         if available:
             click.echo()
-            _show_entries(installation, offered)
+            show_entries([(str(p), summary(entry)) for p, entry in offered.items()])
     output.warn(installation.warnings)
-
-
-@click.command()
-@click.argument("words", nargs=-1, required=True)
-@options.shared()
-def search(call: Call, words: tuple[str, ...]) -> None:
-    """Search the added marketplaces, offline.
-
-    \b
-    Example:
-      mkt search code review
-    """
-    installation = installation_for(call)
-    hits, records = search_op.search(installation, words), installation.records
-    if call.json:
-        rows = [
-            _entry_row(p, entry) | {"installed": bool(records.of(p))} for p, entry in hits.items()
-        ]
-        output.say_json(
-            output.envelope("search", {"results": rows, "warnings": installation.warnings})
-        )
-    else:
-        _show_entries(installation, hits)
-        output.warn(installation.warnings)
 
 
 def _row(installation: Installation, state: PluginState, data_size: int | None) -> JsonObject:
@@ -109,28 +88,26 @@ def _source(state: PluginState) -> str | None:
     return str(state.marketplace.source if state.entry.folder else state.entry.origin)
 
 
-def _entry_row(plugin: PluginId, entry: Entry) -> JsonObject:
-    return present(
-        pluginId=str(plugin),
-        name=plugin.name,
-        marketplaceName=plugin.marketplace,
-        description=entry.description,
-        version=entry.version,
-    )
+def _applies(installation: Installation, state: PluginState) -> bool:
+    return not state.record or installation.applies(state.record)
+
+
+def _footer(shown: int, hidden: int) -> list[str]:
+    if hidden:
+        rest = f"{plural(hidden, 'install')} in other projects: `mkt list --all`."
+        return [rest if shown else f"No plugins apply here. {rest}"]
+    return [] if shown else ["No plugins are installed. Try `mkt search WORD`."]
 
 
 def _show_installed(
     installation: Installation, states: list[PluginState], sizes: Mapping[PluginId, int]
 ) -> None:
-    if not states:
-        output.say(["No plugins are installed. Try `mkt install PLUGIN --marketplace OWNER/REPO`."])
-        return
     rows, notes = [], []
     for state in states:
         version, record = state.version or "unknown", state.record
         commit = (record.commit or "")[:7] if record else ""
         origin = f"{'' if commit in version else commit} {_source(state) or ''}".strip()
-        is_here = not record or installation.applies(record)
+        is_here = _applies(installation, state)
         row = [str(state.id), version, state.slot.scope, _status(state) if is_here else "elsewhere"]
         if sizes:
             row.append(human_size(sizes[state.id]) if state.id in sizes else "")
@@ -154,14 +131,3 @@ def _status(state: PluginState) -> str:
     if not state.is_enabled:
         return "disabled"
     return "failing" if state.is_chosen else "shadowed"
-
-
-def _show_entries(installation: Installation, entries: Mapping[PluginId, Entry]) -> None:
-    rows = []
-    for plugin, entry in entries.items():
-        name = f"{plugin} (installed)" if installation.records.of(plugin) else str(plugin)
-        rows.append([name, " ".join((entry.description or "").split())])
-    if rows:
-        output.table(["PLUGIN", "DESCRIPTION"], rows)
-    else:
-        output.say(["No plugins found."])

@@ -28,7 +28,7 @@ def add(call: Call, source: str, scope: str, sparse: tuple[str, ...]) -> int:
 
     def word(added: op.Added, is_done: bool) -> Wording:
         name, where = added.marketplace.name, f"declared in {scope} settings"
-        line = succeeded(is_done, f"added marketplace: {name} ({where})")
+        line = succeeded(is_done, "add", f"marketplace: {name} ({where})")
         if added.was_there:
             line = f"Marketplace '{name}' already on disk — {where}"
         fields = {"marketplace": name, "scope": scope, "source": added.marketplace.source.to_json()}

@@ -10,6 +10,7 @@ from marketplace.cli.completion import MARKETPLACES
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import (
     Wording,
+    did,
     renamed_line,
 )
 from marketplace.model.jsontext import present
@@ -39,11 +40,13 @@ def rename(call: Call, name: str, new: str, policies: tuple[Path, ...]) -> int:
 
     def word(result: marketplace_rename.Result, is_done: bool) -> Wording:
         lines = [
-            f"Renamed {name} to {new} in {path}." if was_used else f"{path} does not use {name}."
+            f"{did(is_done, 'rename')} {name} to {new} in {path}."
+            if was_used
+            else f"{path} does not use {name}."
             for path, was_used in result.policies.items()
         ]
         if result.renamed:
-            lines.append(renamed_line(*result.renamed))
+            lines.append(renamed_line(*result.renamed, is_done=is_done))
         lines = lines or [f'The marketplace is already called "{new}".']
         return Wording(lines, {"marketplace": new, "oldName": name})
 
@@ -70,10 +73,11 @@ def set_source(
 
     def word(moved: marketplace_set_source.Moved, is_done: bool) -> Wording:
         now = moved.marketplace.source
-        lines = [f"{name} now comes from {now}. `mkt update --all` brings its plugins up to that."]
+        comes = "now comes" if is_done else "would come"
+        lines = [f"{name} {comes} from {now}. `mkt update --all` brings its plugins up to that."]
         lines += (f"  declared in {path}" for path in moved.declared_in)
         if moved.renamed:
-            lines.append(renamed_line(*moved.renamed))
+            lines.append(renamed_line(*moved.renamed, is_done=is_done))
         fields = present(
             marketplace=moved.marketplace.name,
             oldSource=moved.old_source.to_json() if moved.old_source else None,

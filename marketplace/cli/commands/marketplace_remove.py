@@ -7,7 +7,7 @@ import click
 from marketplace.cli import changing, options
 from marketplace.cli.completion import MARKETPLACES
 from marketplace.cli.options import Call
-from marketplace.cli.reporting import Wording, succeeded
+from marketplace.cli.reporting import Wording, did, succeeded
 from marketplace.model.jsontext import present
 from marketplace.ops import marketplace_remove as op
 from marketplace.resolve.session import Session
@@ -28,7 +28,8 @@ def remove(call: Call, name: str, scope: str | None, keep_data: bool, everywhere
         fields = {"marketplace": name, "keptData": keep_data}
         if isinstance(result, op.Undeclared):
             holders = ", ".join(map(str, result.still_in)) or "the machine"
-            line = f"Removed {name} from {scope} settings. It stays, as {holders} still has it."
+            line = f"{did(is_done, 'remove')} {name} from {scope} settings."
+            line += f" It stays, as {holders} still has it."
             return Wording([line], fields | {"scope": scope, "uninstalled": []})
         uninstalled = [
             present(pluginId=str(plugin), scope=at, projectPath=project and str(project))
@@ -36,7 +37,7 @@ def remove(call: Call, name: str, scope: str | None, keep_data: bool, everywhere
         ]
         is_lossy = result.was_inline or any(removal.saved for removal in result.removals)
         return Wording(
-            [succeeded(is_done, f"removed marketplace: {name}"), *_what_goes(result)],
+            [succeeded(is_done, "remove", f"marketplace: {name}"), *_what_goes(result)],
             fields | {"uninstalled": uninstalled, "leftAlone": list(map(str, result.left_alone))},
             f"Remove {name}?" if is_lossy else None,
         )

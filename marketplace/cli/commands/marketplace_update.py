@@ -34,10 +34,12 @@ def _word(is_named: bool, result: op.Result, is_done: bool) -> Wording:
     lines, rows = [], []
     for name, got in result.marketplaces.items():
         if isinstance(got, MktError):
-            lines.append(f"{name} was not updated. {got.message}")
+            lines.append(
+                f"{name} {'was not' if is_done else 'would not be'} updated. {got.message}"
+            )
             rows.append({"marketplace": name, "status": "failed", "failureCode": got.code})
         else:
-            line = succeeded(is_done, f"updated marketplace: {name}")
+            line = succeeded(is_done, "update", f"marketplace: {name}")
             lines.append(line if got.is_staged else f"{line} (no changes)")
             status = "updated" if got.is_staged else "unchanged"
             rows.append(present(marketplace=name, status=status, commit=got.commit))

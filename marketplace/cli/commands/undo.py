@@ -30,7 +30,7 @@ def undo(call: Call, lists: bool) -> int:
 def _word(undone: op.Undone | None, is_done: bool) -> Wording:
     if not undone:
         return Wording([_NOTHING], {})
-    lines = [f"Undid `{undone.command}`."]
+    lines = [f"{'Undid' if is_done else 'Would undo'} `{undone.command}`."]
     for mark, records in (("-", undone.going), ("+", undone.returning)):
         lines += sorted({f"  {mark} {r.plugin} {r.version} ({r.slot.scope})" for r in records})
     return Wording(lines, {"undone": undone.command}, "Undo it?")

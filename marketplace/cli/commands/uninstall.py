@@ -10,7 +10,7 @@ import click
 from marketplace.cli import changing, options, sessions
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
-from marketplace.cli.reporting import Wording, one_or_many, succeeded
+from marketplace.cli.reporting import Wording, did, one_or_many, succeeded
 from marketplace.model.ids import PROJECT_SCOPES, RECORD_SCOPES, PluginId, Slot
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import plural
@@ -29,7 +29,11 @@ def _scope(typed: str | None, project: Path | None) -> str:
 
 @click.command()
 @click.argument("plugins", nargs=-1, required=True, shell_complete=INSTALLED)
-@options.scope(None, choices=RECORD_SCOPES, help="Whose settings.  [default: user]")
+@options.scope(
+    None,
+    choices=RECORD_SCOPES,
+    help="Whose settings.  [default: user, or the only one that has it]",
+)
 @click.option(
     "--project",
     type=click.Path(resolve_path=True, path_type=Path),
@@ -57,17 +61,20 @@ def uninstall(
         raise options.usage("--project goes with project or local scope, and not with --prune.")
 
     def plan(draft: Draft, _: Session) -> op.Result:
-        slot = Slot(at, project) if project else draft.slot(at)
+        slot = Slot(at, project) if project else draft.slot(at) if scope else None
         return op.uninstall(draft, plugins, slot, keep_data=keep_data, prunes=prune)
 
     def word(result: op.Result, is_done: bool) -> Wording:
         rows = [_row(each, is_done) | {"keptData": keep_data} for each in result.plugins]
-        lines, fields = [str(row["message"]) for row in rows], one_or_many(rows, scope=at)
+        scopes, lines = list(result.unneeded), [str(row["message"]) for row in rows]
+        fields = one_or_many(rows, scope=scopes[0]) if len(scopes) == 1 else one_or_many(rows)
+        for each, spare in result.unneeded.items():
+            if prune:
+                lines += _word_prune(each, spare, is_done).lines
+            elif names := ", ".join(plugin.name for plugin in spare):
+                lines.append(f"No longer needed: {names}. `mkt prune --scope {each}` removes them.")
         if prune:
-            pruned = _word_prune(at, result.unneeded, is_done)
-            return Wording(lines + pruned.lines, fields | pruned.fields)
-        if names := ", ".join(plugin.name for plugin in result.unneeded):
-            lines.append(f"No longer needed: {names}. `mkt prune --scope {at}` removes them.")
+            fields["pruned"] = [str(p) for spare in result.unneeded.values() for p in spare]
         return Wording(lines, fields)
 
     return changing.run(call, plan, word)
@@ -87,16 +94,19 @@ def prune(call: Call, scope: str) -> int:
 
 def _row(uninstalled: op.Uninstalled, is_done: bool) -> JsonObject:
     typed, (plugin, (scope, _), saved), remaining = uninstalled
-    message = succeeded(is_done, f"uninstalled plugin: {plugin.name} (scope: {scope})")
+    message = succeeded(is_done, "uninstall", f"plugin: {plugin.name} (scope: {scope})")
     if saved:
-        message += f". Its {', '.join(saved)} went too; `mkt undo` brings all back"
+        fate = "went too; `mkt undo` brings all back" if is_done else "would go too"
+        message += f". Its {', '.join(saved)} {fate}"
     if remaining:
-        message += f". It is still installed at {' and '.join(remaining)} scope"
+        stays = "is still" if is_done else "would stay"
+        message += f". It {stays} installed at {' and '.join(remaining)} scope"
     return {"plugin": typed, "pluginId": str(plugin), "scope": scope, "message": message}
 
 
 def _word_prune(scope: str, pruned: list[PluginId], is_done: bool) -> Wording:
     names = list(map(str, pruned))
-    line = f"Removed {plural(len(names), 'auto-installed plugin')}: {', '.join(names)}"
+    count = plural(len(names), "auto-installed plugin")
+    line = f"{did(is_done, 'remove')} {count}: {', '.join(names)}"
     lines = [line if names else f"Nothing to prune (scope: {scope})."]
     return Wording(lines, {"scope": scope, "pruned": names}, "Remove them?")

@@ -1,0 +1,25 @@
+"""Running mkt as a person at a terminal does."""
+
+import os
+import pty
+import select
+import termios
+
+from tests.support.world import MKT
+
+
+def at_a_terminal(world, *words, answer=None, env=None, columns=0):
+    """The exit status, and all that the terminal was sent. By default it tells no width."""
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (0, columns))
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    with world.start(MKT, *words, env={"TERM": "xterm"} | (env or {}), **streams) as process:
+        shown = b""
+        while (ready := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
+            shown += os.read(ours, 65536) if ready else b""
+            if shown.endswith(b"[y/N]: "):
+                shown += b"\n"
+                os.write(ours, f"{answer or 'n'}\n".encode())
+    os.close(ours)
+    os.close(theirs)
+    return process.returncode, shown.decode()
