@@ -156,7 +156,11 @@ def test_a_preview_or_a_failure_changes_nothing(world, source_of):
         ({".claude-plugin/marketplace.json": "{"} | solo(), "manifest_invalid", "catalog"),
         (solo(name="claude-plugins-acme"), "manifest_invalid", "impersonates"),
         (solo(name="agent-skills"), "error_unknown", "reserved"),
-        (plugin("x", at="") | {".claude-plugin/plugin.json": {"name": "../x"}}, "manifest_invalid", "path separators"),
+        (
+            plugin("x", at="") | {".claude-plugin/plugin.json": {"name": "../x"}},
+            "manifest_invalid",
+            "path separators",
+        ),
     ],
 )
 def test_what_cannot_be_installed_is_explained(world, source_of, files, code, cause):
