@@ -40,7 +40,8 @@ def search(call: Call, words: tuple[str, ...], marketplace: str | None) -> None:
             output.envelope("search", fields | present(corrections=corrections or None))
         )
     else:
-        show_entries([(_label(hit), _description(hit, words)) for hit in hits])
+        searched = [corrections.get(word, word) for word in " ".join(words).casefold().split()]
+        show_entries([(_label(hit), _description(hit, searched)) for hit in hits])
         output.warn(installation.warnings)
 
 
@@ -53,10 +54,10 @@ def _label(hit: op.Hit) -> str:
     return f"{hit.plugin} (installed)" if hit.is_installed else str(hit.plugin)
 
 
-def _description(hit: op.Hit, words: tuple[str, ...]) -> str:
+def _description(hit: op.Hit, words: list[str]) -> str:
     """Led by the skills and commands that matched, where nothing else in the row shows why."""
     text = summary(hit.entry)
     shown = f"{hit.plugin} {text}".casefold()
-    if not hit.components or all(word.casefold() in shown for word in words):
+    if not hit.components or all(word in shown for word in words):
         return text
     return f"[{abridged(hit.components, 2)}] {text}"
