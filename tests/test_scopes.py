@@ -85,7 +85,7 @@ def test_saved_things_go_only_with_the_last_record(world):
     world.mkt("uninstall", "lint")
     assert data.exists()
     assert not (world.cached("lint@tools") / ".orphaned_at").exists()
-    assert world.refused("uninstall", "lint")["installedScope"] == "project"
+    assert world.refused("uninstall", "lint", "-s", "user")["installedScope"] == "project"
     world.mkt("rm", "lint", "-s", "project")
 
     assert not data.exists()

@@ -100,7 +100,7 @@ def changes_on_reload(
             package = package_at(marketplaces, PluginId(name, copy.name), Revision())
             found.append(compare_with(marketplaces, record.slot, record, package))
         except MktError as error:
-            installation.warn(error.about(record.plugin).message)
+            installation.warn(error.about(str(record.plugin)).message)
     return [each for each in found if each.status != "unchanged"]
 
 

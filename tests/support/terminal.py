@@ -1,5 +1,6 @@
-"""Running mkt as a person at a terminal does."""
+"""Running mkt at a real terminal."""
 
+import itertools
 import os
 import pty
 import select
@@ -8,8 +9,9 @@ import termios
 from tests.support.world import MKT
 
 
-def at_a_terminal(world, *words, answer=None, env=None, columns=0):
-    """The exit status, and all that the terminal was sent. By default it tells no width."""
+def at_a_terminal(world, *words, answer="n", env=None, columns=0):
+    """The exit status, and all that the terminal was sent. Each word of `answer` is one reply."""
+    answers = itertools.cycle(answer.split())
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (0, columns))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
@@ -17,9 +19,9 @@ def at_a_terminal(world, *words, answer=None, env=None, columns=0):
         shown = b""
         while (ready := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
             shown += os.read(ours, 65536) if ready else b""
-            if shown.endswith(b"[y/N]: "):
+            if shown.endswith((b"[y/N]: ", b"diff]: ")):
                 shown += b"\n"
-                os.write(ours, f"{answer or 'n'}\n".encode())
+                os.write(ours, f"{next(answers)}\n".encode())
     os.close(ours)
     os.close(theirs)
     return process.returncode, shown.decode()
