@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.world import catalog, github, plugin, write
+from tests.support.world import Link, catalog, github, plugin, write
 
 OFFICIAL = "claude-plugins-official"
 
@@ -95,6 +95,13 @@ def test_a_source_is_searched_without_being_added(world):
     assert found(world, "--marketplace", "acme/tools") == ["format", "lint"]
     assert world.snapshot() == before
     assert world.refused("search", status=2)["failureCode"] == "usage"
+
+
+def test_a_searched_catalog_may_be_a_link(world):
+    [(path, written)] = catalog("linked", "lint").items()
+    world.publish("acme/linked", {"meta/all.json": written, path: Link("../meta/all.json")})
+
+    assert found(world, "--marketplace", "acme/linked") == ["lint"]
 
 
 def test_a_source_may_share_its_name_with_one_that_is_added(world):
