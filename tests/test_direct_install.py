@@ -92,6 +92,17 @@ def test_a_folder_loads_in_place(world):
     assert world.start_claude().marks == {"MARK-two", "MARK-new"}
 
 
+def test_a_folder_can_be_updated_locked_and_verified(world):
+    folder = write(world.root / "work", solo())
+    world.mkt("install", folder)
+    write(folder, solo("two", "2.0.0"))
+
+    for command in ("update solo", "outdated", "lock --scope user", "verify"):
+        world.mkt(*command.split())
+
+    assert world.installed() == {"solo@solo": "2.0.0"}
+
+
 @pytest.mark.parametrize("removal", ["undo --yes", "marketplace remove solo"])
 def test_taking_it_away_spares_the_folder(world, removal):
     folder = write(world.root / "work", solo())

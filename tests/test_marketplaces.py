@@ -250,7 +250,7 @@ def test_listings_show_what_is_declared_but_absent_and_touch_nothing(world):
     assert (lint["commit"], lint["projectPath"], lint["enabled"]) == (commit, str(other), False)
     assert (absent["id"], absent["installed"]) == ("p@far", False)
     assert (far["status"], far["scopes"], tools["commit"]) == ("declared", ["project"], commit)
-    assert str(other) in world.mkt("list").out
+    assert str(other) in world.mkt("list", "--all").out
     assert (world.snapshot(), len(world.host.requests)) == (before, requests)
 
     world.mkt("uninstall", "p", "-s", "project")
