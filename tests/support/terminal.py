@@ -4,14 +4,16 @@ import itertools
 import os
 import pty
 import select
+import termios
 
 from tests.support.world import MKT
 
 
-def at_a_terminal(world, *words, answer="n", env=None):
+def at_a_terminal(world, *words, answer="n", env=None, columns=0):
     """The exit status, and all that the terminal was sent. Each word of `answer` is one reply."""
     answers = itertools.cycle(answer.split())
     ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (0, columns))
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     with world.start(MKT, *words, env={"TERM": "xterm"} | (env or {}), **streams) as process:
         shown = b""
