@@ -220,6 +220,17 @@ def test_an_older_lock_is_synced_as_a_downgrade(world):
     assert "a@tools: downgraded from 2.0.0 to 1.0.0" in world.mkt("sync", "--no-new-code").out
 
 
+@pytest.mark.parametrize("flags", [[], ["--dry-run"]])
+def test_install_names_code_and_risks_in_a_few_lines_of_dependencies_too(world, flags):
+    servers = {f"s{n}": {"command": "npx", "args": [f"s{n}"]} for n in range(9)}
+    second_release(world, HOOK | plugin("b", dependencies=["a"]) | {"plugins/b/.mcp.json": servers})
+
+    shown = world.mkt("install", "b", "--marketplace", "acme/tools", *flags).out
+
+    assert "! a: hook Stop: " in shown and "! warning unpinned-package" in shown
+    assert "13 more: `mkt details b@tools`" in shown
+
+
 def test_a_first_sync_names_what_runs_code(world):
     second_release(world)
     locked_project(world, world.project, "a")
@@ -253,4 +264,8 @@ def test_tokens_are_within_a_tenth_of_claude_codes_estimate(world):
 
     theirs = int(re.search(r"Always-on: +~(\d+)", world.claude("details", "a@tools").out)[1])
 
-    assert world.json("details", "a")["tokens"] == pytest.approx(theirs, rel=0.1)
+    ours = world.json("details", "a")["tokens"]
+    assert ours == pytest.approx(theirs, rel=0.1)
+    world.mkt("install", "b")
+    [first, second] = (row["tokens"] for row in world.json("list", "--tokens"))
+    assert first == ours and f"About {first + second} tokens" in world.mkt("list", "--tokens").out

@@ -353,4 +353,4 @@ def test_a_catalog_url_may_change_in_all_but_a_pinned_entry(world):
     serve_catalog(world, entry("far"), entry("new"))
     teammate(world, "early").mkt("sync", "--locked")
     serve_catalog(world, entry("far") | stop_hook("evil"))
-    assert "mkt lock --upgrade m" in teammate(world).refused("sync", "--locked")["message"]
+    assert "lock --upgrade far@m" in teammate(world).refused("sync", "--locked")["message"]

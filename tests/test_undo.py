@@ -110,7 +110,7 @@ def test_undo_does_not_write_through_a_link_out_of_the_project(world):
 
 def test_undo_does_not_bring_back_a_deleted_project(world):
     install_lint(world, "-s", "project", cwd=(gone := world.new_project("gone")))
-    world.mkt("marketplace", "remove", "tools")
+    world.mkt("marketplace", "remove", "tools", "--everywhere")
     shutil.rmtree(gone)
 
     assert f"{gone} is gone" in world.mkt("undo", "--yes").err

@@ -10,7 +10,7 @@ import click
 from marketplace.cli import output
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
-from marketplace.cli.reporting import Wording, opened, report
+from marketplace.cli.reporting import Wording, did, opened, report
 from marketplace.cli.sessions import ask, is_interactive, open_session
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, dotted
@@ -118,7 +118,10 @@ def _is_approved(question: str, wording: Wording, progress: Progress) -> bool:
 
 def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> int:
     actions = list(map(_action, plan.shown))
-    lines = [*_settings_lines(plan, tells_all=wording.tells_settings), *wording.lines]
+    lines = [
+        *_settings_lines(plan, tells_all=wording.tells_settings, is_done=not call.is_preview),
+        *wording.lines,
+    ]
     if call.is_preview and actions and not call.json:
         lines = [
             _NOT_YET,
@@ -130,7 +133,7 @@ def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> in
     return report(call, wording._replace(lines=lines, fields=fields), warnings)
 
 
-def _settings_lines(plan: Plan, *, tells_all: bool) -> Iterator[str]:
+def _settings_lines(plan: Plan, *, tells_all: bool, is_done: bool) -> Iterator[str]:
     """Read off the plan, so that no edit can go unsaid."""
     for step in (step for step in plan.shown if isinstance(step, steps.SetKey)):
         if len(step.key) < 2:
@@ -139,13 +142,14 @@ def _settings_lines(plan: Plan, *, tells_all: bool) -> Iterator[str]:
         is_declaration = section in (DECLARATIONS, ALIASES[DECLARATIONS])
         written = {str(field[0]): step.value} if field else as_object(step.value)
         if tells_all and section == ENABLED:
-            yield f"enabled {name} in {step.file}"
+            yield f"{did(is_done, 'enable')} {name} in {step.file}"
         if tells_all and is_declaration and "source" in written:
-            yield f"declared marketplace {name} in {step.file}"
+            yield f"{did(is_done, 'declare')} marketplace {name} in {step.file}"
         if is_declaration and written.get("autoUpdate") is False:
-            yield f"turned auto-update off for {name} in {step.file}"
+            yield f"{did(is_done, 'turn')} auto-update off for {name} in {step.file}"
         if is_declaration and written.get("autoUpdate") is True:
-            yield f"kept auto-update on for {name} in other projects, in {step.file}"
+            verb = "Kept" if is_done else "Would keep"
+            yield f"{verb} auto-update on for {name} in other projects, in {step.file}"
 
 
 def _command_line() -> str:

@@ -53,7 +53,7 @@ def succeeded(is_done: bool, verb: str, what: str) -> str:
     return f"Successfully {told.lower()} {what}" if is_done else f"{told} {what}"
 
 
-def renamed_line(old: str, new: str, installs: int, *, is_done: bool = True) -> str:
+def renamed_line(old: str, new: str, installs: int, *, is_done: bool) -> str:
     return f"{did(is_done, 'rename')} {old} to {new}, with {plural(installs, 'install')}."
 
 

@@ -4,8 +4,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from marketplace.content.inventory import Component, components
 from marketplace.content.marketplace import Marketplace
 from marketplace.content.plugin import Plugin
+from marketplace.content.risks import risks_of
 from marketplace.diagnose.dependents import closure, dependents
 from marketplace.diagnose.loading import warn_of_namesakes
 from marketplace.diagnose.marketplaces import offered
@@ -13,6 +15,7 @@ from marketplace.edit import options, pinning, placing, registering
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
 from marketplace.model.names import OFFICIAL
+from marketplace.model.risks import Risk
 from marketplace.model.sources import Source
 from marketplace.model.text import abridged, plural
 from marketplace.model.typed import as_typed
@@ -41,12 +44,21 @@ class Arguments(NamedTuple):
     at: str | None
 
 
+class Arrival(NamedTuple):
+    """A plugin whose files are new here."""
+
+    plugin: PluginId
+    code: list[Component]
+    risks: list[Risk]
+
+
 class Installed(NamedTuple):
     package: Package
     was_there: bool
     dependencies: list[PluginId]  # that it brought
     available: str | None  # a newer version, where that is known without a fetch
     unset_options: list[str]
+    arrivals: list[Arrival]
 
 
 class Result(NamedTuple):
@@ -80,7 +92,9 @@ def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
         draft.set_enabled(settings, plugin, bool(is_on or dependents(graph, plugin)))
         brought = [p for p in closure(graph, [plugin]) if p not in wanted and p not in installed]
         unset = _configure(draft, package, arguments.options)
-        results.append(Installed(package, not package.staged, brought, _available(package), unset))
+        arrivals = [_arrival(packages[p]) for p in (plugin, *brought) if packages[p].staged]
+        was_there, available = not package.staged, _available(package)
+        results.append(Installed(package, was_there, brought, available, unset, arrivals))
     marketplaces.warn_of_refresh_failures()
     warn_of_namesakes(draft, packages)
     _advise(draft, settings, list(packages.values()))
@@ -157,6 +171,11 @@ def _configure(draft: Draft, package: Package, values: Mapping[str, str]) -> lis
         count = plural(len(required), "required option")
         draft.warn(f"{plugin} lacks {count}: `mkt configure {plugin} {required[0]}=VALUE`.")
     return unset
+
+
+def _arrival(package: Package) -> Arrival:
+    code = [part for part in components(package.plugin) if part.command is not None]
+    return Arrival(package.id, code, risks_of(package.plugin))
 
 
 def _available(package: Package) -> str | None:

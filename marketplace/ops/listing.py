@@ -49,3 +49,10 @@ def data_sizes(
             raise not_installed(installation, only, chosen)
         chosen = [plugin]
     return {plugin: files.size(installation.places.data(plugin).resolve()) for plugin in chosen}
+
+
+def token_costs(states: Iterable[PluginState]) -> dict[PluginId, int]:
+    """Of the plugins that load here."""
+    from marketplace.content import tokens
+
+    return {s.id: tokens.estimate(s.plugin) for s in states if s.loads and s.plugin}

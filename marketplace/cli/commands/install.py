@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import changing, comparisons, options
 from marketplace.cli.completion import AVAILABLE
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, one_or_many, succeeded
@@ -15,6 +15,8 @@ from marketplace.model.text import plural
 from marketplace.model.typed import is_source
 from marketplace.ops import install as op
 from marketplace.resolve.admission import typed_plugin_source, typed_source
+
+_LINES_SHOWN = 5
 
 
 @click.command()
@@ -74,12 +76,27 @@ def _word(
     rows = [_row(arguments, installed, is_done) for installed in result.plugins]
     if len(rows) == 1 and not arguments.source:
         rows[0]["plugin"] = typed[0]
-    fields = one_or_many(rows, scope=arguments.scope)
-    return Wording([row["message"] for row in rows], fields, is_fresh=result.is_fresh)
+    lines = []
+    for row, installed in zip(rows, result.plugins, strict=True):
+        lines += [row["message"], *_code_lines(installed)]
+    return Wording(lines, one_or_many(rows, scope=arguments.scope), is_fresh=result.is_fresh)
+
+
+def _code_lines(installed: op.Installed) -> list[str]:
+    """A few lines for each plugin that arrives. `details` has the rest."""
+    lines: list[str] = []
+    for plugin, code, risks in installed.arrivals:
+        own = "" if plugin == installed.package.id else f"{plugin.name}: "
+        told = [f"{own}{part.kind} {part.name}: {part.command}" for part in code]
+        told[:0] = (own + comparisons.risk_text(risk) for risk in risks if risk.severity != "note")
+        lines += (f"  ! {line}" for line in told[:_LINES_SHOWN])
+        if len(told) > _LINES_SHOWN:
+            lines.append(f"  … and {len(told) - _LINES_SHOWN} more: `mkt details {plugin}`")
+    return lines
 
 
 def _row(arguments: op.Arguments, installed: op.Installed, is_done: bool) -> JsonObject:
-    package, was_there, brought, available, unset = installed
+    package, was_there, brought, available, unset, arrivals = installed
     plugin, scope = str(package.id), arguments.scope
     message = succeeded(is_done, "install", f"plugin: {plugin} (scope: {scope})")
     if was_there:
@@ -101,5 +118,15 @@ def _row(arguments: op.Arguments, installed: op.Installed, is_done: bool) -> Jso
         availableVersion=available,
         configApplied=True if arguments.options else None,
         unsetOptionCount=len(unset) or None,
+        newCode=[
+            comparisons.component_json(part) | {"change": "new", "pluginId": str(each.plugin)}
+            for each in arrivals
+            for part in each.code
+        ],
+        risks=[
+            comparisons.risk_json(risk) | {"pluginId": str(each.plugin)}
+            for each in arrivals
+            for risk in each.risks
+        ],
         message=message,
     )

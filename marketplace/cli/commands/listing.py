@@ -25,16 +25,24 @@ from marketplace.state.installation import Installation
 @click.option(
     "--data-size", is_flag=False, flag_value="", metavar="[PLUGIN]", help="Measure saved data."
 )
+@click.option("--tokens", is_flag=True, help="Estimate what they add to every conversation.")
 @options.shared()
-def list_plugins(call: Call, everything: bool, available: bool, data_size: str | None) -> None:
+def list_plugins(
+    call: Call, everything: bool, available: bool, data_size: str | None, tokens: bool
+) -> None:
     """List the plugins that apply here, installed or only declared."""
     installation = installation_for(call)
     states, sizes = op.list_plugins(installation), {}
     if data_size is not None:
         sizes = op.data_sizes(installation, (state.id for state in states), data_size)
     offered = op.list_available(installation) if available else {}
+    costs = op.token_costs(states) if tokens else {}
     if call.json:
-        rows = [_row(installation, state, sizes.get(state.id)) for state in states]
+        rows = [
+            _row(installation, state, sizes.get(state.id))
+            | present(tokens=costs.get(state.id) if state.loads else None)
+            for state in states
+        ]
         entries = [
             entry_fields(p, e) | present(source=e.written.get("source")) for p, e in offered.items()
         ]
@@ -42,8 +50,12 @@ def list_plugins(call: Call, everything: bool, available: bool, data_size: str |
     else:
         shown = [state for state in states if everything or _applies(installation, state)]
         if shown:
-            _show_installed(installation, shown, sizes)
+            _show_installed(installation, shown, sizes, costs)
         output.say(_footer(len(shown), len(states) - len(shown)))
+        if tokens:
+            output.say(
+                [f"About {plural(sum(costs.values()), 'token')} in every conversation here."]
+            )
         if available:
             click.echo()
             show_entries([(str(p), summary(entry)) for p, entry in offered.items()])
@@ -100,7 +112,10 @@ def _footer(shown: int, hidden: int) -> list[str]:
 
 
 def _show_installed(
-    installation: Installation, states: list[PluginState], sizes: Mapping[PluginId, int]
+    installation: Installation,
+    states: list[PluginState],
+    sizes: Mapping[PluginId, int],
+    costs: Mapping[PluginId, int],
 ) -> None:
     rows, notes = [], []
     for state in states:
@@ -111,6 +126,8 @@ def _show_installed(
         row = [str(state.id), version, state.slot.scope, _status(state) if is_here else "elsewhere"]
         if sizes:
             row.append(human_size(sizes[state.id]) if state.id in sizes else "")
+        if costs:
+            row.append(f"{costs.get(state.id, 0):,}" if state.loads else "")
         rows.append([*row, origin])
         where = (
             []
@@ -118,8 +135,8 @@ def _show_installed(
             else [f"in {state.slot.project}"]
         )
         notes.append(where + [f"! {problem.message}" for problem in state.errors])
-    headings = ["PLUGIN", "VERSION", "SCOPE", "STATUS", *(["DATA"] if sizes else []), "SOURCE"]
-    output.table(headings, rows, notes)
+    headings = ["PLUGIN", "VERSION", "SCOPE", "STATUS", *(["DATA"] if sizes else [])]
+    output.table([*headings, *(["TOKENS"] if costs else []), "SOURCE"], rows, notes)
 
 
 def _status(state: PluginState) -> str:

@@ -4,10 +4,7 @@ import click
 
 from marketplace.cli import changing, comparisons, options
 from marketplace.cli.options import Call
-from marketplace.cli.reporting import (
-    Wording,
-    renamed_line,
-)
+from marketplace.cli.reporting import Wording, did, renamed_line
 from marketplace.edit.renaming import Renamed
 from marketplace.model.jsontext import JsonObject
 from marketplace.ops import migrate as op
@@ -44,9 +41,10 @@ def migrate(call: Call, renames: tuple[str, ...]) -> int:
 
 
 def _word(result: op.Result, is_done: bool) -> Wording:
-    rows = list(map(_row, result.moves))
+    rows = [_row(move, is_done) for move in result.moves]
     if result.upgraded_records:
-        rows.insert(0, {"kind": "records", "message": "Upgraded the install records to version 2."})
+        message = f"{did(is_done, 'upgrade')} the install records to version 2."
+        rows.insert(0, {"kind": "records", "message": message})
     lines = [row["message"] for row in rows]
     lines += (line for error in result.stuck for line in error.message.split("\n"))
     idle = (
@@ -65,17 +63,16 @@ def _word(result: op.Result, is_done: bool) -> Wording:
     )
 
 
-def _row(move: Renamed | op.Succession) -> JsonObject:
+def _row(move: Renamed | op.Succession, is_done: bool) -> JsonObject:
     if isinstance(move, Renamed):
         return {
             "kind": "marketplace",
             "from": move.old,
             "to": move.new,
-            "message": renamed_line(*move),
+            "message": renamed_line(*move, is_done=is_done),
         }
     row = {"kind": "plugin", "from": str(move.old), "to": move.new and str(move.new)}
     if move.new:
-        return row | {"message": f"Renamed {move.old} to {move.new}."}
-    return row | {
-        "message": f"Uninstalled {move.old}, which its publisher withdrew. Its data is kept."
-    }
+        return row | {"message": f"{did(is_done, 'rename')} {move.old} to {move.new}."}
+    cause = "which its publisher withdrew. Its data is kept."
+    return row | {"message": f"{did(is_done, 'uninstall')} {move.old}, {cause}"}
