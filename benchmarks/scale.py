@@ -80,6 +80,29 @@ def catalog_rows(world, factor, runs):
     yield "`validate`", timed(machine, f"validate {world.upstream(f'big/x{factor}')}", runs)
 
 
+def review_rows(world, factor, runs):
+    """A plugin of 50 skills of 200 lines, times `factor`, in which every tenth line changes."""
+    machine, repo = Machine(world, f"review{factor}"), f"review/x{factor}"
+
+    def publish(version):
+        text = "".join(f"Step {n} of {version if n % 10 == 0 else 'all'}.\n" for n in range(200))
+        names = (f"plugins/p/skills/s{n}/SKILL.md" for n in range(50 * factor))
+        skills = {name: f"---\ndescription: {name}\n---\n{text}" for name in names}
+        world.publish(repo, catalog("review", "p") | plugin("p", version) | skills)
+
+    publish("1.0.0")
+    machine.run([f"install p --marketplace {repo} --scope project", "lock"])
+    for words in (["init"], ["add", "."], ["commit", "--message=Lock"]):
+        machine.world.git(*words)
+    publish("2.0.0")
+    yield "`diff`, 50 skills changed", timed(machine, "diff p", runs)
+    yield "`diff --json`", timed(machine, "diff p --json", runs)
+    yield "`search`, among their names", timed(machine, "search s42", runs)
+    machine.run(["lock --upgrade"])
+    line = "diff --lock HEAD --format markdown"
+    yield f"`{line}`", timed(machine, line, runs)
+
+
 def rename_rows(world, factor, runs):
     """An inline marketplace that 200 projects use, times `factor`."""
     machine = Machine(world, f"rename{factor}")
@@ -111,14 +134,14 @@ def rename_rows(world, factor, runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument("--only", default="", help="team, catalog or rename")
+    parser.add_argument("--only", default="", help="team, catalog, review or rename")
     options = parser.parse_args()
     print(
         "| Work | ms | MB peak | ms at 10 times the size | MB peak | Growth |\n" + "|---" * 6 + "|"
     )
     with tempfile.TemporaryDirectory() as folder:
         world = World(Path(folder).resolve())
-        for rows in (team_rows, catalog_rows, rename_rows):
+        for rows in (team_rows, catalog_rows, review_rows, rename_rows):
             if rows.__name__.startswith(options.only):
                 for (title, usual), (_, large) in zip(
                     rows(world, 1, options.runs), rows(world, 10, options.runs), strict=True
