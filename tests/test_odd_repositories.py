@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.stories import entry
+from tests.support.stories import entry, teammate
 from tests.support.world import Script, catalog, plugin, write
 
 
@@ -83,3 +83,26 @@ def test_an_odd_author_line_is_no_obstacle(world, who):
     world.mkt("install", "lint", "--marketplace", "acme/tools")
 
     assert world.json("list")[0]["commit"] == commit
+
+
+def test_a_sha256_repository_is_installed_locked_updated_and_rolled_back(world, either):
+    for repo in ("acme/m", "acme/far"):
+        world.upstream(repo).mkdir(parents=True)
+        world.git("init", "--object-format=sha256", "-b", "main", cwd=world.upstream(repo))
+    world.publish("acme/far", plugin("far", at=""))
+    first = world.publish("acme/m", catalog("m", "near", entry("far")) | plugin("near"))
+    world.mkt("install", "near", "far", "--marketplace", "acme/m", "-s", "project", env=either)
+    world.mkt("lock", env=either)
+    machine = teammate(world)
+    world.publish("acme/far", plugin("far", "2.0.0", at=""))
+    world.publish("acme/m", plugin("near", "2.0.0"))
+
+    world.mkt("update", "--all", env=either)
+
+    assert len(first) == 64 and first in machine.lock.read_text()
+    assert world.claude_loads() == {"near@m": "2.0.0", "far@m": "2.0.0"}
+    assert world.git("status", "--porcelain", cwd=world.plugins / "marketplaces/m") == ""
+    for line in ("verify", "pin near --at 1.0.0", "undo --yes", "undo --yes", "verify"):
+        world.mkt(*line.split(), env=either)
+    machine.mkt("sync", "--locked", "--lean", env=either)
+    assert world.claude_loads() == machine.claude_loads() == {"near@m": "1.0.0", "far@m": "1.0.0"}

@@ -7,7 +7,7 @@ import re
 from marketplace.fetch import store
 from marketplace.fetch.git import Checkout, Repository, is_ref_name
 from marketplace.fetch.recipes import Recipe
-from marketplace.model.content import is_commit
+from marketplace.model.content import is_commit, is_sha256
 from marketplace.model.sources import Git, public
 from marketplace.system import native, trees
 from marketplace.system.checkouts import COPY_NOTE
@@ -72,6 +72,8 @@ def _config(checkout: Checkout, source: Git, ref: str | None) -> str:
         sections[f"branch {_quoted(branch)}"] = {"remote": "origin", "merge": ref or "HEAD"}
     else:
         origin["fetch"] = ref
+    if is_sha256(checkout.commit):
+        core["repositoryformatversion"], sections["extensions"] = 1, {"objectformat": "sha256"}
     if checkout.selection.paths:
         core["sparseCheckout"] = True
     if store.is_filtered(checkout.objects):

@@ -9,10 +9,19 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from marketplace.fetch import modes, store
 from marketplace.fetch.routes import reach, routes_to
 from marketplace.fetch.selection import Selection
-from marketplace.fetch.transport import GitError, Route, Transport, Want, make_git_dir, set_head
+from marketplace.fetch.transport import (
+    GitError,
+    Route,
+    Transport,
+    Want,
+    empty_git_dir,
+    make_git_dir,
+    set_head,
+    use_sha256,
+)
 from marketplace.fetch.workspace import Workspace, remove_tree
 from marketplace.model.address import parse_address, split_login
-from marketplace.model.content import is_commit
+from marketplace.model.content import is_commit, is_sha256
 from marketplace.model.errors import MktError
 from marketplace.model.sources import Git
 from marketplace.model.text import redact
@@ -98,7 +107,7 @@ class Repository:
         """Whether a ref is at a commit, or has been."""
 
         def history(route: Route) -> set[str]:
-            return self.transport.history(route, tip, make_git_dir(self.workspace.new_path()))
+            return self.transport.history(route, tip, empty_git_dir(self.workspace.new_path(), tip))
 
         tip = self.tip(ref)
         key = "history", self.url, tip
@@ -108,7 +117,7 @@ class Repository:
         from marketplace.fetch.history import read_history  # loads dulwich
 
         def fetch(route: Route) -> tuple[Route, Path]:
-            git_dir = make_git_dir(self.workspace.new_path())
+            git_dir = empty_git_dir(self.workspace.new_path(), tip)
             self.transport.fetch_trees(route, tip, git_dir)
             return route, git_dir
 
@@ -211,6 +220,8 @@ class Repository:
         with self.workspace.beside(self.shelf.home) as git_dir:
             objects = git_dir / "objects"
             crowded = self._start_from(base, git_dir, filtered=want.filtered)
+            if is_commit(want.name) and is_sha256(want.name):
+                use_sha256(git_dir)
             commit, name = self.transport.fetch(route, want, git_dir)
             if crowded and not self.shelf.find(commit, filtered=want.filtered):
                 set_head(git_dir, commit)

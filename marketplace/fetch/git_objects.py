@@ -5,7 +5,6 @@ import posixpath
 import re
 import stat
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -22,13 +21,13 @@ from dulwich.index import (
 )
 from dulwich.object_store import (
     BaseObjectStore,
-    DiskObjectStore,
     OverlayObjectStore,
     iter_tree_contents,
 )
 from dulwich.objects import S_ISGITLINK, Commit, ObjectID, TreeEntry
 
 from marketplace.fetch import modes
+from marketplace.fetch.object_stores import format_of, opened
 from marketplace.fetch.store import packs_of
 from marketplace.fetch.transport import Changed, head_of
 from marketplace.system import native, trees
@@ -46,7 +45,7 @@ def write(
     """An index that exists speaks for the files that are not wanted. Otherwise they are sparse."""
     is_safe, written = get_path_element_validator(config), {}
     target = Path(native.long_path(target))
-    with closing(DiskObjectStore(entry)) as store:
+    with opened(entry, entry.stem) as store:
         every = list(iter_tree_contents(store, tree_of(store, entry.stem)))
         files = [file for file in every if is_wanted(os.fsdecode(file.path))]
         if unsafe := [file.path for file in every if not validate_path(file.path, is_safe)]:
@@ -71,11 +70,11 @@ def write(
                 values = attrs.match_path(rules, file.path)
                 path.write_bytes(_converted(store.get_raw(file.sha)[1], file.sha, values))
             written[file.path] = index_entry_from_stat(path.lstat(), file.sha, file.mode)
-    _write_index(index, every, written)
+    _write_index(index, entry.stem, every, written)
 
 
 def changes(objects: Path, commit: str, entry: Path) -> list[Changed]:
-    with closing(DiskObjectStore(objects)) as old, closing(DiskObjectStore(entry)) as new:
+    with opened(objects, commit) as old, opened(entry, commit) as new:
         roots = tree_of(old, commit), tree_of(new, entry.stem)
         pairs = walk_trees(OverlayObjectStore([new, old]), *roots, prune_identical=True)
         return [
@@ -88,7 +87,7 @@ def changes(objects: Path, commit: str, entry: Path) -> list[Changed]:
 def repack(git_dir: Path, kept: Sequence[str]) -> None:
     objects, commit = git_dir / "objects", head_of(git_dir) or ""
     merged = [pack for pack in packs_of(objects) if pack.name not in kept]
-    with closing(DiskObjectStore(objects)) as store:
+    with opened(objects, commit) as store:
         listed = iter_tree_contents(store, tree_of(store, commit), include_trees=True)
         needed = {ObjectID(commit.encode()), *(e.sha for e in listed if not S_ISGITLINK(e.mode))}
         for pack in store.packs:
@@ -102,10 +101,12 @@ def repack(git_dir: Path, kept: Sequence[str]) -> None:
             trees.remove(file)
 
 
-def _write_index(path: Path, files: list[TreeEntry], written: dict[bytes, IndexEntry]) -> None:
-    is_sparse = not path.exists()
-    earlier = {} if is_sparse else dict(Index(path).items())
-    index = Index(path, read=False, version=3)
+def _write_index(
+    path: Path, commit: str, files: list[TreeEntry], written: dict[bytes, IndexEntry]
+) -> None:
+    is_sparse, ids = not path.exists(), format_of(commit)
+    earlier = {} if is_sparse else dict(Index(path, object_format=ids).items())
+    index = Index(path, read=False, version=3, object_format=ids)
     for file in files:
         known = written.get(file.path) or earlier.get(file.path)
         if not isinstance(known, IndexEntry) or (known.sha, known.mode) != (file.sha, file.mode):

@@ -12,9 +12,11 @@ from marketplace.fetch.transport import (
     GitError,
     Route,
     Want,
+    empty_git_dir,
     head_of,
     make_git_dir,
     peeled,
+    use_sha256,
 )
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.content import is_commit
@@ -100,7 +102,7 @@ class GitProgram:
         kinds = [f"--{k}" for k in ("heads", "tags") if any(f"refs/{k}/" in n for n in names)]
         patterns = [*names, *(f"{name}^{{}}" for name in names)]
         listing = self._git(route, self._empty(), ["ls-remote", *kinds, "mkt", *patterns])
-        return peeled({line[41:]: line[:40] for line in listing.splitlines()})
+        return peeled({name: commit for commit, name in re.findall(r"(\w+)\t(.+)", listing)})
 
     def fetch(self, route: Route, want: Want, git_dir: Path) -> tuple[str, str]:
         name, base = want.name, head_of(git_dir)
@@ -120,6 +122,9 @@ class GitProgram:
             env, until = {"GIT_TRACE_PACKET": str(trace)}, is_unmoved if base else None
             self._git(route, git_dir, words, promisor=want.filtered, env=env, until=until)
         except GitError as error:
+            if "mismatched algorithms: client sha1" in error.message and not base:
+                use_sha256(git_dir)
+                return self.fetch(route, want, git_dir)
             if not re.search("does not support shallow|unadvertised object", error.message):
                 raise
             return self._fetch_with_history(route, want, git_dir), name
@@ -173,7 +178,7 @@ class GitProgram:
         self._git(route or Route(str(entry)), git_dir, words, promisor=route is not None, env=env)
 
     def changes(self, objects: Path, commit: str, entry: Path) -> list[Changed]:
-        git_dir = make_git_dir(self._workspace.new_path())
+        git_dir = empty_git_dir(self._workspace.new_path(), commit)
         (git_dir / "objects/info").mkdir()
         (git_dir / "objects/info/alternates").write_bytes(os.fsencode(f"{entry}\n{objects}\n"))
         words = ["diff-tree", "-r", "-t", "-z", "--no-renames", "--ignore-submodules=none"]

@@ -3,13 +3,14 @@
 import os
 import stat
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from pathlib import Path
 from typing import NamedTuple
 
 from dulwich.errors import NotTreeError
 from dulwich.object_store import DiskObjectStore, tree_lookup_path
 from dulwich.objects import Commit, ObjectID
+
+from marketplace.fetch.object_stores import opened
 
 
 class History(NamedTuple):
@@ -22,7 +23,7 @@ def read_history(
 ) -> History:
     """`git_dir` has commits and trees. At each commit, the first of `paths` that exists counts."""
     commits, last_with = [], dict[ObjectID, str]()
-    with closing(DiskObjectStore(git_dir / "objects")) as store:
+    with opened(git_dir / "objects", tip) as store:
         following: ObjectID | None = ObjectID(tip.encode())
         while following and following in store and isinstance(commit := store[following], Commit):
             commits.append(following.decode())
@@ -32,7 +33,7 @@ def read_history(
         absent = [blob.decode() for blob in last_with if blob not in store]
     if absent:
         fetch_blobs(absent)
-    with closing(DiskObjectStore(git_dir / "objects")) as store:
+    with opened(git_dir / "objects", tip) as store:
         return History(
             commits, {commit: store.get_raw(blob)[1] for blob, commit in last_with.items()}
         )

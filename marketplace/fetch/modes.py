@@ -8,13 +8,12 @@ import json
 import os
 import stat
 from collections.abc import Mapping
-from contextlib import closing
 from pathlib import Path
 
 from marketplace.model.content import MAX_LINK_HOPS
 from marketplace.model.errors import MktError
 from marketplace.system import files, native
-from marketplace.system.checkouts import checkout_root, git_dir
+from marketplace.system.checkouts import checkout_root, git_dir, head_commit
 
 _NOTE = "mkt-modes.json"
 
@@ -37,10 +36,12 @@ def note(root: Path, modes: Mapping[str, int]) -> None:
 def note_commit(root: Path, objects: Path, commit: str) -> None:
     if native.HAS_MODES_AND_LINKS:
         return
-    from dulwich.object_store import DiskObjectStore, iter_tree_contents
+    from dulwich.object_store import iter_tree_contents
     from dulwich.objects import ObjectID
 
-    with closing(DiskObjectStore(objects)) as store:
+    from marketplace.fetch.object_stores import opened
+
+    with opened(objects, commit) as store:
         tree = store.get_raw(ObjectID(commit.encode()))[1].split()[1]  # its first line names that
         entries = iter_tree_contents(store, ObjectID(tree))
         note(root, {entry.path.decode(errors="replace"): entry.mode for entry in entries})
@@ -119,8 +120,11 @@ def _table(root: Path) -> dict[str, int]:
         return noted
     from dulwich.index import Index
 
+    from marketplace.fetch.object_stores import format_of
+
     try:
-        entries = Index(git_dir(root) / "index").items()
+        ids = format_of(head_commit(root) or "")
+        entries = Index(git_dir(root) / "index", object_format=ids).items()
     except Exception as error:  # dulwich's failures share no base class
         raise MktError("error_io", f"The git index of {root} cannot be read: {error}") from None
     return {name.decode(errors="replace"): getattr(entry, "mode", 0) for name, entry in entries}

@@ -3,7 +3,6 @@
 import os
 import posixpath
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
 from pathlib import Path
 
 from marketplace.fetch.git import Checkout, Repository
@@ -79,8 +78,10 @@ def _check_out(workspace: Workspace, url: str, commit: str) -> tuple[Repository,
 def _listed(repository: Repository, checkout: Checkout) -> Iterator[tuple[str, str, str]]:
     """Only paths that the commit itself marks as submodules, so none can lead elsewhere."""
     from dulwich.config import ConfigFile, parse_submodules
-    from dulwich.object_store import DiskObjectStore, iter_tree_contents
+    from dulwich.object_store import iter_tree_contents
     from dulwich.objects import S_ISGITLINK, Commit, ObjectID
+
+    from marketplace.fetch.object_stores import opened
 
     try:
         config = ConfigFile.from_path(Path(checkout.folder, ".gitmodules"), expand_includes=False)
@@ -91,7 +92,7 @@ def _listed(repository: Repository, checkout: Checkout) -> Iterator[tuple[str, s
         for path, url, name in parse_submodules(config)
         if dict(config.items((b"submodule", name))).get(b"update") != b"none"
     }
-    with closing(DiskObjectStore(checkout.objects)) as store:
+    with opened(checkout.objects, checkout.commit) as store:
         head = store[ObjectID(checkout.commit.encode())]
         assert isinstance(head, Commit)
         for entry in iter_tree_contents(store, head.tree):

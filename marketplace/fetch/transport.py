@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from marketplace.fetch.selection import Selection
+from marketplace.model.content import is_sha256
 from marketplace.model.errors import MktError
 from marketplace.model.text import redact
 from marketplace.system import files
@@ -106,6 +107,21 @@ def make_git_dir(path: Path, commit: str | None = None) -> Path:
 def set_head(git_dir: Path, commit: str) -> None:
     for name in ("shallow", "refs/heads/main"):
         (git_dir / name).write_bytes(f"{commit}\n".encode())
+    if is_sha256(commit):
+        use_sha256(git_dir)
+
+
+def empty_git_dir(path: Path, like: str) -> Path:
+    """For the objects of the repository that has the commit `like`."""
+    make_git_dir(path)
+    if is_sha256(like):
+        use_sha256(path)
+    return path
+
+
+def use_sha256(git_dir: Path) -> None:
+    config = "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n"
+    (git_dir / "config").write_bytes(config.encode())
 
 
 def head_of(git_dir: Path) -> str | None:

@@ -13,6 +13,9 @@ FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens
 MAX_LINK_HOPS = 40
 
 
+COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
+
+
 class Revision(NamedTuple):
     """Which state of its source a plugin is. All None asks for the one that the catalog names."""
 
@@ -31,7 +34,12 @@ class Difference(NamedTuple):
 
 
 def is_commit(ref: str | None) -> bool:
-    return bool(ref and re.fullmatch("[0-9a-f]{40}", ref))
+    return bool(ref and re.fullmatch(COMMIT, ref))
+
+
+def is_sha256(commit: str) -> bool:
+    """Whether its repository has git's newer object format."""
+    return len(commit) == 64
 
 
 def text_hash(text: str, length: int = 64) -> str:

@@ -4,20 +4,21 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from marketplace.model.content import Revision, is_commit
+from marketplace.model.content import COMMIT, Revision
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import BOM, present
+from marketplace.model.sources import Source, Url
 
 VERSION = 2
 _HEADER = "# Written by `mkt lock`. Commit it; `mkt sync --locked` installs exactly this.\n"
 _FORMATS = {
-    "commit": "[0-9a-f]{40}",
+    "commit": COMMIT,
     "hash": "sha256:[0-9a-f]{64}",
     "download": "[0-9a-f]{64}",
     "catalog": "[0-9a-f]{64}",
     "entry": "[0-9a-f]{24}",
-    "listed": "[0-9a-f]{40}|[0-9a-f]{64}",
+    "listed": COMMIT,
     "release": "[0-9A-Za-z][0-9A-Za-z.+-]*",
 }
 
@@ -47,13 +48,12 @@ class PluginPin(NamedTuple):
     def revision(self) -> Revision:
         return Revision(self.commit, self.release, self.download)
 
-    @property
-    def listing(self) -> MarketplacePin | None:
+    def listing(self, source: Source) -> MarketplacePin | None:
         """The state of its marketplace in which to find its entry."""
-        state = self.listed or self.commit
-        if is_commit(state):
-            return MarketplacePin("", commit=state)
-        return MarketplacePin("", catalog=state) if state else None
+        if isinstance(source, Url):
+            return MarketplacePin("", catalog=self.listed) if self.listed else None
+        commit = self.listed or self.commit
+        return MarketplacePin("", commit=commit) if commit else None
 
     @property
     def needs_listing(self) -> bool:

@@ -171,7 +171,7 @@ def _state(
     if kept and isinstance(present.source, Git):
         return kept
     users = [(package.id, package.plugin) for package in packages]
-    listings = filter(None, (package.pin and package.pin.listing for package in packages))
+    listings = filter(None, (p.pin and p.pin.listing(present.source) for p in packages))
     if isinstance(present.source, Git) and stopped(present, users):
         earlier = (marketplaces.load_at(name, state) for state in listings)
         present = best_of(

@@ -111,7 +111,7 @@ def _candidates(
     stored = diagnose_marketplace(marketplaces.installation, name).stored
     if stored and stored.source == present.source:
         yield stored
-    listings = (package.pin.listing for package in packages if package.pin)
+    listings = (package.pin.listing(present.source) for package in packages if package.pin)
     for state in filter(None, dict.fromkeys([marketplaces.terms.pins.get(name), *listings])):
         with suppress(MktError):
             yield marketplaces.load_at(name, state)

@@ -31,7 +31,8 @@ def offer_for(
 ) -> Offer:
     """An earlier catalog is fetched only when nothing at hand gives the pinned entry."""
     present = marketplaces.load(plugin.marketplace)
-    if not pin or not pin.listing or not isinstance(present.source, Remote):
+    listing = pin.listing(present.source) if pin else None
+    if not pin or not listing or not isinstance(present.source, Remote):
         return find_offer(marketplaces, plugin)
     if isinstance(offer := attempt(lambda: offer_in(present, plugin)), Offer):
         if _is_pinned_entry(offer.entry, pin) and offer.entry.version in (None, pin.version):
@@ -42,7 +43,7 @@ def offer_for(
             )
     if (entry := seeded_entry(marketplaces.session, plugin, pin)) and _is_pinned_entry(entry, pin):
         return Offer(plugin, present, entry, entry.require_origin())
-    return offer_at(marketplaces, plugin, pin.listing)
+    return offer_at(marketplaces, plugin, listing)
 
 
 def _is_pinned_entry(entry: Entry, pin: PluginPin) -> bool:

@@ -113,7 +113,7 @@ def _meant(marketplaces: Marketplaces, offer: Offer, typed: str, known: Known) -
     if source and (tagged := Repository(workspace, source).tags("").get(typed)):
         return Revision(tagged)
     # A version that is a commit may have a folder's hash after it.
-    short = re.fullmatch("([0-9a-f]{7,39})(-[0-9a-f]{8})?", typed)
+    short = re.fullmatch("([0-9a-f]{7,63})(-[0-9a-f]{8})?", typed)
     if short and len(commits := [c for c in known.commits if c.startswith(short[1])]) == 1:
         return Revision(commits[0])
     fitting = ranges.newest_first(known.versions, [typed]) if ranges.is_range(typed) else []
