@@ -124,8 +124,7 @@ def disk(trial):
     for _ in range(UPDATES):
         trial.change_a_line()
         mkt.run(["update --all"])
-    # Claude Code replaces its clone each time, so one update leaves it no larger than many would.
-    claude.run([f"marketplace update {trial.name}", f"update {trial.plugin}"])
+        claude.run([f"marketplace update {trial.name}", f"update {trial.plugin}"])
     ours, theirs = (
         int(trial.world.run("du", "-sk", machine.world.plugins).out.split()[0]) / 1024
         for machine in (mkt, claude)

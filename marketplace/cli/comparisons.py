@@ -1,6 +1,7 @@
 """The words and the JSON for what changes in a plugin."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, TypeVar
 
 from marketplace.cli.options import Call
 from marketplace.content.inventory import Component
@@ -9,6 +10,12 @@ from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.risks import Risk
 from marketplace.resolve.comparison import Comparison
 
+if TYPE_CHECKING:
+    from marketplace.cli.changing import Planner
+    from marketplace.resolve.session import Session
+    from marketplace.transaction.draft import Draft
+
+R = TypeVar("R")
 _FILES_SHOWN = 8
 
 
@@ -92,8 +99,15 @@ def question(comparisons: Sequence[Comparison]) -> str | None:
     )
 
 
-def heed_no_new_code(call: Call, comparisons: Sequence[Comparison]) -> None:
-    bringing = [line for each in comparisons if each.code for line in lines(each, is_done=False)]
-    if call.no_new_code and bringing:
-        message = "\n".join(["Nothing was changed: --no-new-code refuses this.", *bringing])
-        raise MktError("new_code_refused", message, results=list(map(to_json, comparisons)))
+def heeding_no_new_code(
+    call: Call, planner: "Planner[R]", compared_in: Callable[[R], Sequence[Comparison]]
+) -> "Planner[R]":
+    def plan(draft: "Draft", session: "Session") -> R:
+        compared = compared_in(result := planner(draft, session))
+        told = [line for each in compared if each.code for line in lines(each, is_done=False)]
+        if told:
+            message = "\n".join(["Nothing was changed: --no-new-code refuses this.", *told])
+            raise MktError("new_code_refused", message, results=list(map(to_json, compared)))
+        return result
+
+    return plan if call.no_new_code else planner

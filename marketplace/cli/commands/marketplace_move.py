@@ -16,8 +16,6 @@ from marketplace.cli.reporting import (
 from marketplace.model.jsontext import present
 from marketplace.ops import marketplace_rename, marketplace_set_source
 from marketplace.resolve.admission import typed_source
-from marketplace.resolve.session import Session
-from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -91,11 +89,9 @@ def set_source(
         )
         return Wording(lines, fields, "Replace it?" if moved.loses_catalog else None)
 
-    def planner(draft: Draft, session: Session) -> marketplace_set_source.Moved:
-        moved = marketplace_set_source.set_source(
-            draft, session, name, typed_source(source, sparse), follows_name=follows_name
-        )
-        comparisons.heed_no_new_code(call, moved.left_behind)
-        return moved
-
+    typed = typed_source(source, sparse)
+    plan = partial(
+        marketplace_set_source.set_source, name=name, typed=typed, follows_name=follows_name
+    )
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.left_behind)
     return changing.run(call, planner, word)

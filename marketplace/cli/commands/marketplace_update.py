@@ -11,8 +11,6 @@ from marketplace.cli.reporting import Wording, succeeded
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.ops import marketplace_update as op
-from marketplace.resolve.session import Session
-from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -21,13 +19,9 @@ from marketplace.transaction.draft import Draft
 @options.shared(changes=True, fetches=True, subject=options.marketplace_name)
 def update(call: Call, name: str | None) -> int:
     """Refresh one marketplace, or all."""
-
-    def plan(draft: Draft, session: Session) -> op.Result:
-        result = op.update(draft, session, name)
-        comparisons.heed_no_new_code(call, result.left_behind)
-        return result
-
-    return changing.run(call, plan, partial(_word, bool(name)))
+    plan = partial(op.update, only=name)
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.left_behind)
+    return changing.run(call, planner, partial(_word, bool(name)))
 
 
 def _word(is_named: bool, result: op.Result, is_done: bool) -> Wording:

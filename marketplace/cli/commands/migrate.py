@@ -1,5 +1,7 @@
 """`migrate`."""
 
+from functools import partial
+
 import click
 
 from marketplace.cli import changing, comparisons, options
@@ -8,8 +10,6 @@ from marketplace.cli.reporting import Wording, did, renamed_line
 from marketplace.edit.renaming import Renamed
 from marketplace.model.jsontext import JsonObject
 from marketplace.ops import migrate as op
-from marketplace.resolve.session import Session
-from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -29,12 +29,8 @@ def migrate(call: Call, renames: tuple[str, ...]) -> int:
       mkt migrate --rename claude-plugins-acme=acme --yes
     """
     chosen = options.pairs(renames, "OLD=NEW")
-
-    def planner(draft: Draft, session: Session) -> op.Result:
-        result = op.migrate(draft, session, chosen)
-        comparisons.heed_no_new_code(call, result.left_behind)
-        return result
-
+    plan = partial(op.migrate, chosen=chosen)
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.left_behind)
     if call.check:
         return changing.check(call, planner, _word, "migration_needed")
     return changing.run(call, planner, _word, needs_yes=True)

@@ -1,5 +1,7 @@
 """`pin` and `unpin`."""
 
+from functools import partial
+
 import click
 
 from marketplace.cli import changing, comparisons, options
@@ -9,8 +11,6 @@ from marketplace.cli.reporting import Wording
 from marketplace.model.ids import RECORD_SCOPES
 from marketplace.ops import pin as op
 from marketplace.resolve.comparison import Comparison
-from marketplace.resolve.session import Session
-from marketplace.transaction.draft import Draft
 
 _SCOPE = options.scope(None, choices=RECORD_SCOPES, help="Whose install.  [default: the nearest]")
 
@@ -31,12 +31,8 @@ def pin(call: Call, plugin: str, at: str | None, scope: str | None) -> int:
     """
     if at == "":
         raise options.usage("--at needs a version, a range, a tag or a commit.")
-
-    def planner(draft: Draft, session: Session) -> list[Comparison]:
-        compared = op.pin(draft, session, plugin, scope, at)
-        comparisons.heed_no_new_code(call, compared)
-        return compared
-
+    plan = partial(op.pin, text=plugin, scope=scope, at=at)
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result)
     return changing.run(call, planner, _word_pin)
 
 

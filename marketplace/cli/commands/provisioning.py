@@ -17,10 +17,8 @@ from marketplace.model.text import plural
 from marketplace.ops import lock as lock_op
 from marketplace.ops import seed as seed_op
 from marketplace.ops import sync as sync_op
-from marketplace.resolve.session import Session
 from marketplace.state.places import Places
 from marketplace.state.seeds import is_seed
-from marketplace.transaction.draft import Draft
 
 _PLANNED = {
     "fetched": "would fetch",
@@ -62,12 +60,8 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
     _require_one_scope(call, scope)
     if call.offline and not call.seed:
         call = call._replace(seed=next(filter(is_seed, Places.from_environment().seeds), None))
-
-    def planner(draft: Draft, session: Session) -> sync_op.Result:
-        result = sync_op.sync(draft, session, scope, locked=locked, prunes=prune)
-        comparisons.heed_no_new_code(call, result.compared)
-        return result
-
+    plan = partial(sync_op.sync, scope=scope, locked=locked, prunes=prune)
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.compared)
     if call.check:
         return changing.check(call, planner, _word_sync, "out_of_sync")
     return changing.run(call, planner, _word_sync)
@@ -110,12 +104,8 @@ def lock(
     arguments = lock_op.Arguments(
         scope or "project", names if upgrade else None, sides, not call.check
     )
-
-    def planner(draft: Draft, session: Session) -> lock_op.Locked:
-        result = lock_op.lock(draft, session, arguments)
-        comparisons.heed_no_new_code(call, result.compared)
-        return result
-
+    plan = partial(lock_op.lock, arguments=arguments)
+    planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.compared)
     if call.check:
         return changing.check(call, planner, _word_lock, "lock_outdated")
     return changing.run(call, planner, _word_lock)

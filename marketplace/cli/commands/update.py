@@ -15,9 +15,7 @@ from marketplace.model.jsontext import JsonObject, present
 from marketplace.ops import outdated as outdated_op
 from marketplace.ops import update as op
 from marketplace.resolve.comparison import Comparison
-from marketplace.resolve.session import Session
 from marketplace.state.records import Record
-from marketplace.transaction.draft import Draft
 
 
 @click.command()
@@ -36,13 +34,11 @@ def update(call: Call, plugins: tuple[str, ...], scope: str | None, everything: 
     """
     if everything == bool(plugins):
         raise options.usage("Name a plugin, or give --all.")
-
-    def plan(draft: Draft, session: Session) -> op.Result:
-        result = op.update(draft, session, plugins, scope)
-        comparisons.heed_no_new_code(call, result.compared + result.left_behind)
-        return result
-
-    return changing.run(call, plan, partial(_word, plugins))
+    plan = partial(op.update, typed=plugins, scope=scope)
+    planner = comparisons.heeding_no_new_code(
+        call, plan, lambda result: result.compared + result.left_behind
+    )
+    return changing.run(call, planner, partial(_word, plugins))
 
 
 @click.command()
