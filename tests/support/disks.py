@@ -41,6 +41,7 @@ def with_own_mounts(test):
             capture_output=True,
             text=True,
         )
+        skip_without("a tool that the test itself asks for", "1 skipped" not in done.stdout)
         assert "1 passed" in done.stdout and not done.returncode, done.stdout + done.stderr
 
     names = dict.fromkeys([*inspect.signature(test).parameters, "request", "tmp_path_factory"])
