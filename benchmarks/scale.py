@@ -120,12 +120,15 @@ def rename_rows(world, factor, runs):
         write(project, {".claude/settings.json": settings})
     records = {
         "version": 2,
-        "plugins": {"db@old": [record | {"projectPath": str(p)} for p in projects]},
+        "plugins": {"db@old": [record, *(record | {"projectPath": str(p)} for p in projects)]},
     }
     machine.world.records.write_text(json.dumps(records, indent=2))
     yield "`marketplace rename`, 200 projects", timed(machine, "marketplace rename old new", runs)
     yield "`migrate`, the same", timed(machine, "migrate --rename old=new --yes", runs)
-    yield "`marketplace remove`, the same", timed(machine, "marketplace remove old", runs)
+    yield (
+        "`marketplace remove --everywhere`, the same",
+        timed(machine, "marketplace remove old --everywhere", runs),
+    )
     yield "`doctor`, the same", timed(machine, "doctor", runs)
     machine.run(["marketplace rename old new"])
     yield "`undo` of that rename", timed(machine, "undo --yes", runs)
