@@ -14,8 +14,9 @@ from tests.support.stories import (
     inline,
     inline_of,
     refused_inline_marketplace,
+    stop_hook,
 )
-from tests.support.world import catalog, github, plugin, read, write
+from tests.support.world import MKT, catalog, github, plugin, read, write
 
 
 def test_the_new_name_is_complete_before_anything_of_the_old_goes(world):
@@ -81,6 +82,21 @@ def test_a_plugin_that_a_session_has_loaded_is_not_renamed_under_it(world):
     for words in (["marketplace", "rename", REFUSED, "acme"], ["migrate", "--yes"]):
         assert world.refused(*words)["failureCode"] == "plugin_in_use"
     assert world.refused("migrate", "--check")["failureCode"] == "migration_needed"
+
+
+def test_a_real_session_holds_back_the_rename_of_a_folder_marketplace(world):
+    kit, said = world.root / "kit", world.root / "said"
+    rename = f"cp {world.root}/next.json {kit}/.claude-plugin/marketplace.json; {MKT} migrate --yes"
+    hooks = {"plugins/p/hooks/hooks.json": stop_hook(f"{rename} --json > {said}; true")}
+    write(kit, catalog("kit", "p") | plugin("p") | hooks)
+    write(world.root, {"next.json": next(iter(catalog("box", "p").values()))})
+    world.mkt("install", "p", "--marketplace", kit)
+
+    world.start_claude()
+
+    assert read(said)["failureCode"] == "plugin_in_use"
+    world.mkt("migrate", "--yes")
+    assert world.installed() == {"p@box": "1.0.0"}
 
 
 def test_a_ban_holds_under_both_names_until_every_user_has_migrated(world):

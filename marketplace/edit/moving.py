@@ -9,9 +9,10 @@ from marketplace.edit.removing import note_keychain, retire_folder
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.model.sources import Local
 from marketplace.resolve.session import Session
 from marketplace.state.document import SECRETS
-from marketplace.state.leases import is_in_use
+from marketplace.state.leases import has_session, is_in_use
 from marketplace.state.settings import Settings
 from marketplace.system import files
 from marketplace.transaction.draft import Draft
@@ -45,8 +46,10 @@ def rename_keys(settings: Editor, old: PluginId, new: PluginId) -> None:
 
 def _require_idle(draft: Draft, session: Session, plugin: PluginId) -> None:
     """A session keeps the id that it loaded, and would make that data folder again."""
-    if any(map(is_in_use, files.children(draft.places.versions(plugin)))):
-        cause = f"A running Claude Code has {plugin} loaded, and would save data under that name."
+    is_leased = any(map(is_in_use, files.children(draft.places.versions(plugin))))
+    is_local = isinstance(draft.known_source(plugin.marketplace), Local)
+    if is_leased or (is_local and draft.records.of(plugin) and has_session(draft.places.config)):
+        cause = f"A running Claude Code may have {plugin} loaded, and save data under that name."
         if not session.is_preview:
             raise MktError("plugin_in_use", f"{cause} End that session, and run this again.")
         draft.warn(f"{cause} End that session first.")
