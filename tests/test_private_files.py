@@ -105,3 +105,23 @@ def test_uninstall_says_that_a_secret_is_kept_and_how_to_drop_it(world):
 
     world.mkt("clean", "--all")
     assert holders(world.home, SECRET) == []
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "update-index --split-index",
+        "sparse-checkout set --cone --sparse-index plugins .claude-plugin",
+        "config extensions.preciousObjects true",
+    ],
+)
+def test_what_git_ignores_is_known_in_checkouts_that_dulwich_cannot_open(world, line):
+    world.publish("acme/kit", catalog("kit", "p") | plugin("p") | {"other/file": ""})
+    kit = write(world.upstream("acme/kit"), {".git/info/exclude": ".env\n*.md\n"})
+    world.git("config", "core.repositoryformatversion", "1", cwd=kit)
+    world.git(*line.split(), cwd=kit)
+    write(kit, {"plugins/p/.env": SECRET})
+
+    world.mkt("install", "p", "--marketplace", kit)
+
+    assert tree(world.cached("p@kit")).keys() == {".claude-plugin/plugin.json", "skills/p/SKILL.md"}

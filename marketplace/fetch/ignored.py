@@ -1,13 +1,15 @@
 """What git ignores in a checkout of the user's own: keys, local settings, build output."""
 
 import os
+from functools import cached_property
 from pathlib import Path
 
-from marketplace.system.checkouts import checkout_root
+from marketplace.fetch.checkout import OwnCheckout
+from marketplace.system.checkouts import checkout_root, git_dir, repository_of
 
 
 def ignored_paths(folder: Path) -> list[Path]:
-    """Within `folder` and behind its links. None, if git ignores the folder as a whole."""
+    """Within `folder` and behind its links. Nothing, if git ignores the folder as a whole."""
     folder = folder.resolve()
     if not (root := checkout_root(folder)):
         return []
@@ -30,21 +32,35 @@ def ignored_paths(folder: Path) -> list[Path]:
 
 class _Rules:
     def __init__(self, root: Path) -> None:
-        from dulwich.errors import NotGitRepository
-        from dulwich.ignore import IgnoreFilterManager
-        from dulwich.repo import Repo
+        """dulwich's Repo would refuse a checkout for extensions that play no part here."""
+        from dulwich.config import ConfigFile, StackedConfig
+        from dulwich.ignore import (
+            IgnoreFilter,
+            IgnoreFilterManager,
+            default_user_ignore_filter_path,
+        )
 
-        self._root = root
-        try:
-            with Repo(root) as repository:
-                self._patterns = IgnoreFilterManager.from_repo(repository)
-                tracked = [Path(os.fsdecode(path)) for path in repository.open_index()]
-        except NotGitRepository:
-            self._patterns, tracked = IgnoreFilterManager(str(root), [], False), []
-        self._tracked = {each for path in tracked for each in (path, *path.parents)}
+        shared = repository_of(root) or git_dir(root)
+        own = [ConfigFile.from_path(shared / "config")] if (shared / "config").is_file() else []
+        config = StackedConfig([*own, *StackedConfig.default_backends()])
+        lists = shared / "info/exclude", os.path.expanduser(default_user_ignore_filter_path(config))
+        filters = [IgnoreFilter.from_path(file) for file in lists if os.path.isfile(file)]
+        ignores_case = bool(config.get_boolean("core", "ignorecase"))
+        self._root, self._patterns = root, IgnoreFilterManager(str(root), filters, ignores_case)
 
     def ignores(self, path: Path) -> bool:
         """No pattern applies to what is tracked."""
         relative = path.relative_to(self._root)
         spelled = relative.as_posix() + ("/" if path.is_dir() and not path.is_symlink() else "")
-        return relative not in self._tracked and bool(self._patterns.is_ignored(spelled))
+        return bool(self._patterns.is_ignored(spelled)) and relative not in self._tracked
+
+    @cached_property
+    def _tracked(self) -> set[Path]:
+        from dulwich.index import Index
+
+        try:
+            names = list(map(os.fsdecode, Index(git_dir(self._root) / "index")))
+        except Exception:  # a split, sparse or SHA-256 index; its failures share no base class
+            listing = OwnCheckout(self._root).output("ls-files", "-z")
+            names = listing.split("\0")
+        return {each for path in map(Path, names) for each in (path, *path.parents)}
