@@ -32,14 +32,14 @@ _MAX_VALUES = 100_000  # aliases can make a short text stand for any number of v
 
 def outline(text: str) -> JsonObject | None:
     """Each field with a value of the right type. None without any front matter."""
-    if (source := _source(text)) is None:
+    if (source := block_of(text)) is None:
         return None
     return _common_fields(source) or _parsed_fields(source)
 
 
 def field(text: str, name: str) -> Any:
     """One field's value. Raises MktError if it may be there, but cannot be read."""
-    source = _source(text) or ""
+    source = block_of(text) or ""
     if name not in source and not re.search(_ESCAPED_LETTER, source):
         return None
     return _parsed_fields(source).get(name)
@@ -47,7 +47,7 @@ def field(text: str, name: str) -> Any:
 
 def allowed_tools(text: str) -> str:
     """The field as one text. Where the YAML is broken, what it seems to say."""
-    source = _source(text) or ""
+    source = block_of(text) or ""
     written = re.sub(r"(?<!\S)#.*", "", " ".join(re.findall(_TOOLS, source)))
     is_plain = written and not re.search(r"\\|(?:^|[\[,-])\s*+\*\w", written)  # no escape or alias
     if is_plain:
@@ -59,7 +59,7 @@ def allowed_tools(text: str) -> str:
     return " ".join([written, *(tool for tool in as_list(value) if isinstance(tool, str))])
 
 
-def _source(text: str) -> str | None:
+def block_of(text: str) -> str | None:
     block = _BLOCK.match(text)
     return block[1].replace("\r\n", "\n") if block else None
 

@@ -2,13 +2,13 @@
 
 import re
 
+from marketplace.content import front_matter
 from marketplace.content.inventory import components
 from marketplace.content.plugin import Plugin
 from marketplace.system import files
 
 _CHARACTERS_PER_TOKEN = 4
 _TOLD = "skill", "command", "agent"
-_FRONT_MATTER = r"(?s)\ufeff?---[ \t]*\r?\n(.*?\n)---"
 _DESCRIPTION = r"(?m)^(?:description|when_to_use):(.*\n(?:(?![\w-]+:).*\n)*)"
 _ONLY_BY_HAND = r"(?m)^disable-model-invocation: *true"
 
@@ -19,8 +19,7 @@ def estimate(plugin: Plugin) -> int:
     for part in (part for part in components(plugin) if part.kind in _TOLD and part.files):
         file = plugin.inside(part.files[0])
         text = files.read_text(file) if file and file.is_file() else None
-        block = re.match(_FRONT_MATTER, text or "")
-        fields = block[1] if block else ""
+        fields = (front_matter.block_of(text or "") or "") + "\n"
         if not re.search(_ONLY_BY_HAND, fields):
             words = " ".join(re.findall(_DESCRIPTION, fields)).split()
             characters += len(f"{plugin.manifest.name}:{part.name}: {' '.join(words)}")
