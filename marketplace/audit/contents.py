@@ -31,6 +31,7 @@ def describe_entry(row: PluginUse, entry: Entry) -> None:
     """Fill in what the catalog says, which is all there is of a plugin that is not on disk."""
     row.description = inert(entry.description or "") or None
     row.version = row.version or inert(entry.version or "") or None
+    row.license = inert(entry.manifest.license or "") or None
     if entry.has_headers_helper:
         row.code += (Code("headers-helper", "headersHelper", MASK),)
     if not isinstance(origin := entry.origin, Origin):
@@ -70,6 +71,7 @@ def _read_files(row: PluginUse, plugin: Plugin, findings: Findings) -> None:
     row.code += tuple(_code(part) for part in parts if part.command is not None)
     row.version = row.version or inert(plugin.manifest.version or "") or None
     row.description = inert(plugin.manifest.description or "") or None
+    row.license = inert(plugin.manifest.license or "") or None
     for risk in risks_among(plugin, parts):
         place = (plugin.folder / risk.path, risk.line) if risk.path else (row.file, row.line)
         findings.add_risk(risk, row.id, *place)

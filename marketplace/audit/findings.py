@@ -36,7 +36,7 @@ _OF_NO_CONCERN = ("folder-untrusted",)
 UNREADABLE = (MktError, OSError, ValueError, RecursionError)
 
 
-class Finding(Struct, frozen=True, gc=False):
+class Finding(Struct, frozen=True, omit_defaults=True, gc=False):
     rule: str
     severity: Severity
     host: str
@@ -45,6 +45,14 @@ class Finding(Struct, frozen=True, gc=False):
     subject: str
     message: str
     fix: str
+    waiver: str | None = None  # the reason and the end of the one that covers it
+
+    def identity(self, own_host: str, root: str) -> tuple[str, ...]:
+        """The same in a later audit, though lines move and the checkout lies elsewhere."""
+        if self.host != own_host:
+            return self.rule, self.host, self.file, self.subject, self.message
+        words = (self.file, self.subject, self.message)
+        return self.rule, "", *(text.replace(root, "") for text in words)
 
 
 class Breach(NamedTuple):

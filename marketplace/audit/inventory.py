@@ -7,7 +7,7 @@ from msgspec import Struct
 from marketplace.audit.masking import inert
 from marketplace.model.sources import Source
 
-Kind = Literal["checkout", "configuration", "catalog", "policy"]
+Kind = Literal["checkout", "configuration", "catalog", "seed", "policy"]
 
 
 class SharedSource:
@@ -53,9 +53,11 @@ class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
     project: str | None = None
     version: str | None = None
     commit: str | None = None
+    hash: str | None = None  # of its content, as a lock spells it
     source: str | None = None
     repository: SharedSource | None = None  # its own, where that is not its marketplace's
     description: str | None = None
+    license: str | None = None
     code: tuple[Code, ...] = ()
 
     @property
@@ -75,6 +77,7 @@ class Site(Struct, omit_defaults=True, gc=False):
     marketplaces: list[MarketplaceUse]
     plugins: list[PluginUse]
     files: tuple[str, ...] = ()  # of a policy: the main file and its drop-ins
+    team: str | None = None  # its top folder under the audited path
 
     def in_effect(self) -> dict[str, MarketplaceUse]:
         """Rows are in order of rank, but plugins come from what is registered."""
@@ -93,6 +96,15 @@ class Impact(Struct, frozen=True, gc=False):
     host: str
     site: str
     reason: str
+    team: str | None = None
+
+
+class Host(Struct, rename="camel", gc=False):
+    name: str
+    created_at: str  # when it was audited
+    policy: str | None  # a digest of its managed settings and mkt.toml; None if it has neither
+    stale: bool = False  # audited long before the newest host
+    other_policy: bool = False  # than the one that it should have
 
 
 def shared(source: Source) -> SharedSource:

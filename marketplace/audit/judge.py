@@ -172,13 +172,14 @@ def changes(site: Site, current: Judge, proposed: Judge) -> Iterator[Impact]:
         is_orphaned = now and now.status == "undeclared" and status == "ok"
         if not now or not now.may_load or is_orphaned:
             reason = _loss(now, proposed.policy)
-            yield Impact("loses", key[0], site.host, key[1] or site.path, reason)
+            yield Impact("loses", key[0], site.host, key[1] or site.path, reason, site.team)
     for key, plugin in after.items():
         if plugin.may_load and key not in before:
             reason = (
                 "required" if proposed.policy.requires(PluginId.parse(plugin.id)) else "allowed"
             )
-            yield Impact("gains", key[0], site.host, key[1] or site.path, f"it is now {reason}")
+            where = key[1] or site.path
+            yield Impact("gains", key[0], site.host, where, f"it is now {reason}", site.team)
 
 
 def _loss(plugin: PluginUse | None, policy: Policy) -> str:

@@ -1,40 +1,44 @@
 """The result of an audit, which every format renders."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from marketplace.audit.findings import Finding
-from marketplace.audit.inventory import Impact, Site
-from marketplace.model import clock
+from marketplace.audit.inventory import Host, Impact, Site
 from marketplace.model.risks import SEVERITIES, Severity
 
 
+class Proposal(NamedTuple):
+    """A policy that was named, so that the verdicts need not be today's facts."""
+
+    policy: str
+    against: str | None
+
+
+@dataclass(kw_only=True)
 class Report:
-    def __init__(
-        self,
-        host: str,
-        sites: list[Site],
-        findings: list[Finding],
-        changes: list[Impact] | None,
-        warnings: list[str],
-        fail_on: Severity | Literal["never"],
-    ) -> None:
-        self.host = host
-        self.created_at = clock.timestamp()
-        self.sites = sites
-        self.findings = findings
-        self.changes = changes  # None unless two policies were compared
-        self.warnings = warnings
-        self._fail_on = fail_on
+    host: str
+    root: str  # what all audited paths start with, ending in a separator; empty for this machine
+    hosts: list[Host]
+    sites: list[Site]
+    findings: list[Finding]
+    waived: list[Finding]
+    known: list[Finding]  # those that the baseline has too
+    proposal: Proposal | None
+    changes: list[Impact] | None  # None unless two policies were compared
+    warnings: list[str]
+    fail_on: Severity | Literal["never"]
+    created_at: str
 
     @property
     def failure(self) -> str | None:
-        if self._fail_on == "never":
+        if self.fail_on == "never":
             return None
         if self.changes is not None:
             return "plugins_lost" if any(c.change == "loses" for c in self.changes) else None
-        failing = SEVERITIES[: SEVERITIES.index(self._fail_on) + 1]
+        failing = SEVERITIES[: SEVERITIES.index(self.fail_on) + 1]
         return "audit_findings" if any(self.summary[f"{s}s"] for s in failing) else None
 
     @cached_property
@@ -46,8 +50,11 @@ class Report:
             "checkouts": kinds["checkout"],
             "configurations": kinds["configuration"],
             "catalogs": kinds["catalog"],
+            "seeds": kinds["seed"],
             "marketplaces": len({row.name for site in self.sites for row in site.marketplaces}),
             "plugins": len({row.id for site in self.sites for row in site.plugins}),
+            "waived": len(self.waived),
+            "known": len(self.known),
         } | {f"{severity}s": severities[severity] for severity in SEVERITIES}
 
     @cached_property

@@ -1,5 +1,6 @@
 """An audit from end to end: scan, merge, judge, compare."""
 
+import os
 import socket
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
@@ -7,12 +8,13 @@ from typing import Literal, NamedTuple
 
 from marketplace.audit import snapshots
 from marketplace.audit.findings import RULES, UNREADABLE, Finding, Findings
-from marketplace.audit.inventory import Site
+from marketplace.audit.inventory import Host, Site
 from marketplace.audit.judge import JUDGED_RULES, Judge, changes
 from marketplace.audit.masking import inert
 from marketplace.audit.names import compare_names
-from marketplace.audit.report import Report
+from marketplace.audit.report import Proposal, Report
 from marketplace.audit.scan import Scan
+from marketplace.model import clock
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.risks import SEVERITIES, Severity
 from marketplace.state import managed
@@ -62,7 +64,32 @@ def audit(arguments: Arguments) -> Report:
     compare_names(sites, findings)
     kept = sorted((f for f in findings.found if f.rule not in arguments.ignored), key=_rank)
     warnings = list(dict.fromkeys(map(inert, findings.warnings)))
-    return Report(findings.host, sites, kept, differences, warnings, arguments.fail_on)
+    proposal = None
+    if arguments.policy:
+        against = inert(str(arguments.against)) if arguments.against else None
+        proposal = Proposal(inert(str(arguments.policy)), against)
+    now = clock.timestamp()
+    return Report(
+        host=findings.host,
+        root=_root(arguments.paths),
+        hosts=[Host(name, now, None) for name in dict.fromkeys(site.host for site in sites)],
+        sites=sites,
+        findings=kept,
+        waived=[],
+        known=[],
+        proposal=proposal,
+        changes=differences,
+        warnings=warnings,
+        fail_on=arguments.fail_on,
+        created_at=now,
+    )
+
+
+def _root(paths: Sequence[Path]) -> str:
+    folders = [path if path.is_dir() else path.parent for path in paths]
+    if len({folder.drive for folder in folders}) != 1:
+        return ""
+    return inert(os.path.join(os.path.commonpath(folders), ""))
 
 
 def _machine_policy(findings: Findings) -> dict[Path, JsonObject]:

@@ -9,6 +9,7 @@ from marketplace.audit.checkouts import SETTINGS_FILES, read_checkout, read_sett
 from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import UNREADABLE, Findings
 from marketplace.audit.inventory import Site
+from marketplace.audit.masking import inert
 from marketplace.audit.snapshots import looks_like_snapshot
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import CATALOG_PATH
@@ -63,7 +64,10 @@ class Scan:
             elif path.name == ".claude":
                 self._dot_claude(str(path.parent), self._list(str(path.parent)), None)
             elif str(path) not in self._seen:
+                first = len(self.sites)
                 self._walk(str(path))
+                for site in self.sites[first:]:
+                    site.team = _team(site, path, is_only_root=len(self._roots) == 1)
         self.snapshots = list(dict.fromkeys(self.snapshots))
         self._finish()
 
@@ -184,6 +188,13 @@ class Scan:
                 f"{plural(unverified, 'install')} could not be verified offline, for lack of "
                 "a receipt or lock from mkt. `mkt verify` asks the source."
             )
+
+
+def _team(site: Site, root: Path, *, is_only_root: bool) -> str | None:
+    top, separator, _ = site.path[len(os.path.join(inert(str(root)), "")) :].partition(os.sep)
+    if separator:
+        return top
+    return inert(root.name) if top and not is_only_root else None
 
 
 def _configuration_at(folder: str, entries: _Entries) -> Places | None:

@@ -48,7 +48,7 @@ def read_settings(settings: Settings, findings: Findings, *, has_lock: bool) -> 
     pins = _pins(settings, findings) if has_lock else {}
     for plugin, pin in pins.items():
         if row := plugins.get(str(plugin)):
-            row.locked, row.commit = True, pin.commit
+            row.locked, row.commit, row.hash = True, pin.commit, pin.hash
             row.version, row.source = inert(pin.version), inert(pin.source)
     return SettingsRows(_declared(settings, file, findings), plugins, pins)
 
