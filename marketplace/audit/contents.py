@@ -22,7 +22,7 @@ from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
-from marketplace.state.fingerprints import fingerprint_leniently, may_have_hash
+from marketplace.state.fingerprints import fingerprint_leniently, possible_hashes
 from marketplace.state.receipts import Receipt
 from marketplace.system import native
 
@@ -86,7 +86,7 @@ def verify(
         message = "Since it was installed: " + "; ".join(
             f"{how} {abridged(paths, 5)}" for how, paths in difference._asdict().items() if paths
         )
-    elif not pin or (receipt.hash == pin.hash if receipt else may_have_hash(folder, pin.hash)):
+    elif not pin or pin.hash in ([receipt.hash] if receipt else possible_hashes(folder)):
         return
     elif receipt or native.HAS_MODES_AND_LINKS:
         message = "Its files are not the ones that the lock pins"

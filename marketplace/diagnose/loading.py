@@ -7,7 +7,13 @@ from pathlib import Path
 
 from marketplace.content.plugin import Plugin
 from marketplace.diagnose.pins import pin_problems
-from marketplace.diagnose.plugins import Inspector, PluginState, has_files, switch_problems
+from marketplace.diagnose.plugins import (
+    Inspector,
+    PluginState,
+    denial_problems,
+    has_files,
+    switch_problems,
+)
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
 from marketplace.model import ranges
 from marketplace.model.errors import attempt
@@ -119,7 +125,9 @@ def _from_skills_folders(
             is_on = not plugin or plugin.manifest.default_enabled is not False
             is_on = here.is_enabled(name) if here.deciding_scope(name) else is_on
             is_chosen = first.setdefault(name, folder) == folder
-            yield PluginState(name, slot, None, folder, plugin, None, is_on, is_chosen, problems)
+            state = PluginState(name, slot, None, folder, plugin, None, is_on, is_chosen, problems)
+            problems += denial_problems(here, state)
+            yield state
 
 
 def _is_trusted(here: Installation) -> bool:

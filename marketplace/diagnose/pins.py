@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
+from marketplace.model.ids import MANAGED
 from marketplace.model.lockfile import PluginPin
 from marketplace.state.places import Places
-from marketplace.state.receipts import has_own_folder, passes_for, receipt_of
+from marketplace.state.receipts import has_own_folder, receipt_of, record_hashes
 from marketplace.state.records import Record
 
 
@@ -14,12 +15,14 @@ def is_at_pin(places: Places, record: Record, pin: PluginPin) -> bool:
     if not receipt or record.damage or not record.folder.is_dir():
         return False
     is_same = (receipt.hash, record.version, record.commit) == (pin.hash, pin.version, pin.commit)
-    is_held = has_own_folder(places, record, receipt) and record.survives_reload
+    # Each start takes a new snapshot for a managed install, so only its copy can hold that one.
+    survives_reload = record.survives_reload or record.slot == MANAGED
+    is_held = has_own_folder(places, record, receipt) and survives_reload
     return is_same and is_held and pin.entry in (None, receipt.declares)
 
 
 def pin_problems(places: Places, record: Record, pin: PluginPin) -> Iterator[Problem]:
-    if not passes_for(places, record, pin.hash):
+    if pin.hash not in record_hashes(places, record):
         other = "other content" if record.version == pin.version else pin.version
         cause = f"The {record.slot} has {record.version}, but the pin in force here is {other}."
         found = of_plugin(

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,8 +18,11 @@ from marketplace.model.ids import PluginId, Slot
 from marketplace.model.jsontext import canonical
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import MCP_SERVERS
+from marketplace.state.fingerprints import possible_hashes, source_hashes
 from marketplace.state.installation import Installation
+from marketplace.state.places import Places
 from marketplace.state.program import claude_version
+from marketplace.state.receipts import record_hashes
 from marketplace.state.records import Record
 from marketplace.system import files
 from marketplace.system.checkouts import checkout_root
@@ -58,6 +62,17 @@ class PluginState(NamedTuple):
         if self.record and not (self.is_in_place and declared):
             return self.record.version
         return declared
+
+    def hashes(self, places: Places) -> list[str]:
+        """Those that its content may have, the likeliest first."""
+        if not self.folder or not os.path.isdir(self.folder):
+            return record_hashes(places, self.record) if self.record else []
+        if self.marketplace and self.is_in_place:
+            is_wrapped = places.is_wrapper(self.marketplace.source)
+            return source_hashes(self.folder, self.folder if is_wrapped else self.marketplace.root)
+        if self.record and self.record.folder == self.folder:
+            return record_hashes(places, self.record)
+        return possible_hashes(self.folder)
 
 
 class Inspector:
@@ -120,9 +135,21 @@ class Inspector:
         slot = record.slot if record else here.slot(here.deciding_scope(plugin) or "user")
         problems += contents.problems
         is_enabled = here.is_enabled(plugin)
-        return PluginState(
+        state = PluginState(
             plugin, slot, record, folder, contents.plugin, stored, is_enabled, False, problems
         )
+        problems += denial_problems(here, state)
+        return state
+
+
+def denial_problems(here: Installation, state: PluginState) -> Iterator[Problem]:
+    """Claude Code does not read mkt.toml, so the plugin still loads."""
+    if not here.rules or not state.folder:
+        return
+    if denial := here.rules.denial(state.id, state.version, partial(state.hashes, here.places)):
+        remedy = "Delete that folder." if state.id.is_in_skills_folder else "Run `mkt sync`."
+        found = of_plugin(state.id, "plugin-denied", state.folder, denial.cause, remedy)
+        yield found._replace(effect=Effect.IMPAIRS, target=state.record)
 
 
 def has_files(folder: Path) -> bool:

@@ -2,8 +2,10 @@
 
 from marketplace.content.marketplace import Marketplace
 from marketplace.edit.registering import declare, ensure_declared
+from marketplace.model.errors import MktError
 from marketplace.model.jsontext import as_object
 from marketplace.model.names import OFFICIAL
+from marketplace.model.policy import DECLARATIONS
 from marketplace.model.sources import Local
 from marketplace.state.settings import Settings
 from marketplace.transaction.draft import Draft
@@ -12,6 +14,9 @@ from marketplace.transaction.draft import Draft
 def turn_off(draft: Draft, settings: Settings, marketplace: Marketplace) -> None:
     """A file can say so only beside its own declaration of the marketplace."""
     name = marketplace.name
+    if settings.scope == "managed":
+        _ask_administrator(draft, marketplace)
+        return
     if not settings.declaration(name):
         ensure_declared(draft, settings, name, marketplace.source)
     if isinstance(marketplace.source, Local) or settings.auto_update(name) is False:
@@ -21,6 +26,16 @@ def turn_off(draft: Draft, settings: Settings, marketplace: Marketplace) -> None
         draft.warn(f'Managed settings keep auto-update on for "{name}", which may undo its pins.')
     if settings.project:
         keep_on_elsewhere(draft, name)
+
+
+def _ask_administrator(draft: Draft, marketplace: Marketplace) -> None:
+    """mkt never edits the managed settings."""
+    name = marketplace.name
+    if not draft.managed.declaration(name):
+        message = f'To lock its plugins, declare "{name}" in the managed {DECLARATIONS}.'
+        raise MktError("not_configured", message)
+    if not isinstance(marketplace.source, Local) and draft.managed.auto_update(name) is not False:
+        draft.warn(f'Give "{name}" "autoUpdate": false in managed settings, or that may undo pins.')
 
 
 def keep_on_elsewhere(draft: Draft, name: str) -> None:

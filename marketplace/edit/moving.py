@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from marketplace.edit.placing import require_own_folder
@@ -13,6 +14,7 @@ from marketplace.model.sources import Local
 from marketplace.resolve.session import Session
 from marketplace.state.document import SECRETS
 from marketplace.state.leases import has_session, is_in_use
+from marketplace.state.receipts import record_hashes
 from marketplace.state.settings import Settings
 from marketplace.system import files
 from marketplace.transaction.draft import Draft
@@ -23,6 +25,8 @@ def move_plugin(
     draft: Draft, session: Session, old: PluginId, new: PluginId, everywhere: Sequence[Settings]
 ) -> None:
     data, target = draft.places.data(old), draft.places.data(new)
+    for record in draft.records.of(old) if draft.rules else ():  # a new name must not shed a ban
+        draft.check_content(old, record.version, partial(record_hashes, draft.places, record))
     if not files.is_same(data, target):
         _require_idle(draft, session, old)
     for settings in everywhere:

@@ -6,15 +6,15 @@ from pathlib import Path
 from marketplace.diagnose.pins import is_at_pin
 from marketplace.edit.folders import replace_files, settle_files
 from marketplace.edit.registering import fill_lean_copy
-from marketplace.edit.removing import retire_folder
+from marketplace.edit.removing import remove_record, retire_folder
 from marketplace.fetch import npm
 from marketplace.fetch.workspace import parallel
 from marketplace.model import clock
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId, Slot, folder_name
+from marketplace.model.ids import MANAGED, PluginId, Slot, folder_name
 from marketplace.resolve.package import Package
 from marketplace.resolve.session import Session
-from marketplace.resolve.staging import package_hash
+from marketplace.resolve.staging import package_hash, require_not_denied
 from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
@@ -79,6 +79,9 @@ def _is_settled(draft: Draft, package: Package, record: Record) -> bool:
 def _put_ahead(draft: Draft, record: Record, *, is_pinned: bool) -> None:
     """Claude Code loads the first record that applies, whatever its scope."""
     plugin, slot = record.plugin, record.slot
+    if (slot == MANAGED and draft.policy.requires(plugin)) or draft.managed_pin(plugin):
+        _keep_only_managed(draft, plugin)
+        return
     if not slot.project:
         return
     rivals = draft.rivals(record)
@@ -93,8 +96,16 @@ def _put_ahead(draft: Draft, record: Record, *, is_pinned: bool) -> None:
     draft.set_records(plugin, records)
 
 
+def _keep_only_managed(draft: Draft, plugin: PluginId) -> None:
+    """A start would fold the installs of a required plugin into the first, whatever that is."""
+    if draft.records.find(plugin, MANAGED):
+        for record in (r for r in draft.records.of(plugin) if r.slot != MANAGED):
+            remove_record(draft, record, keep_data=True)
+
+
 def restore(draft: Draft, session: Session, package: Package, slot: Slot) -> None:
     """Give an install its original files, even where it has others beside or in place of them."""
+    require_not_denied(draft, package)
     record = draft.records.find(package.id, slot)
     if record and package.staged and record.folder.is_relative_to(draft.places.cache):
         replace_files(draft, session, package, record)

@@ -4,23 +4,19 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
-from marketplace.diagnose.marketplaces import hiding_declaration
 from marketplace.diagnose.problems import Problem, SettingsKey
-from marketplace.edit import placing, registering
+from marketplace.edit import evicting, following, placing, registering
 from marketplace.edit.rebuilding import rebuild_records, rebuild_registry
 from marketplace.edit.removing import remove_record, remove_switch
 from marketplace.model.address import without_logins
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
-from marketplace.model.sources import CATALOG_PATH, Inline, Local, place
-from marketplace.resolve.admission import admit_name, admit_source
-from marketplace.resolve.fetching import fetch_marketplace
+from marketplace.model.sources import CATALOG_PATH, Inline, Local
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.plugins import as_pinned_or_installed
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record, Records
 from marketplace.state.registry import Registration, Registry
-from marketplace.system.checkouts import head_commit
 from marketplace.transaction.draft import Draft
 
 
@@ -75,7 +71,7 @@ def _of_registration(
         case "password-stored":
             return Repair(partial(_forget_password, draft, known))
         case "registration-hidden":
-            return Repair(partial(_unhide, draft, session, known), fetches=True)
+            return Repair(partial(following.unhide, draft, session, known), fetches=True)
         case "folder-missing" | "catalog-unreadable" if not isinstance(known.source, Local):
             return Repair(partial(_fetch_again, draft, session, name), fetches=True)
     return None
@@ -85,6 +81,9 @@ def _of_record(draft: Draft, session: Session, code: str, record: Record) -> Rep
     match code:
         case "project-gone":
             return Repair(partial(remove_record, draft, record, keep_data=True))
+        case "plugin-denied":
+            everywhere = draft.every_settings()
+            return Repair(partial(evicting.evict, draft, record, everywhere, is_denied=True))
         case "folder-missing":
             return Repair(partial(_reinstall, draft, session, record), fetches=True)
     return Repair(partial(_rewrite, draft, record))
@@ -116,22 +115,6 @@ def _forget_password(draft: Draft, known: Registration) -> None:
     copy = known.location / (CATALOG_PATH if isinstance(known.source, Inline) else ".git/config")
     if text := draft.text(copy):
         draft.write_first(copy, without_logins(text))
-
-
-def _unhide(draft: Draft, session: Session, known: Registration) -> None:
-    """The user's or the administrator's declaration is the one that counts."""
-    declared = hiding_declaration(draft, draft.registry.find(known.name) or known)
-    if not declared or not (source := declared.source):
-        return
-    admit_source(draft.policy, source)
-    if known.source and place(source) == place(known.source) and head_commit(known.location):
-        registering.write_registration(draft, known.name, source)
-        return
-    marketplace = fetch_marketplace(draft, session, source)
-    if marketplace.name != known.name:
-        raise MktError("name_mismatch", f'The catalog of {source} is named "{marketplace.name}".')
-    admit_name(draft, known.name, source, succeeding=known.name)
-    registering.register(draft, marketplace)
 
 
 def _reinstall(draft: Draft, session: Session, record: Record) -> None:

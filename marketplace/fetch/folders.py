@@ -43,10 +43,7 @@ def copy_plugin(
 
     What is `private` is left out, should it lie within `boundary`.
     """
-    disk = modes.disk()
-    listing = _Listing(disk, disk.resolve(boundary), limits, private)
-    real = disk.resolve(source)
-    listing.add_folder(real, "", (real,))
+    listing = _list(source, boundary, limits, private)
     if not listing.regular and not listing.links:
         raise MktError("error_unknown", "Its folder is empty.")
     for folder, mode in listing.folders.items():
@@ -67,6 +64,28 @@ def copy_plugin(
         else:
             _copy_for_link(listing, files, path, target)
     return Copy(target, files, listing.dropped)
+
+
+def fingerprint_source(source: Path, boundary: Path, private: Collection[Path] = ()) -> Files:
+    """Those of the copy that `copy_plugin` would make."""
+    import hashlib
+
+    listing = _list(source, boundary, (MAX_ENTRIES, MAX_BYTES), private)
+    files = {path: f"link:{destination}" for path, destination in listing.links.items()}
+    for path, origin, mode in listing.regular:
+        with open(origin, "rb", buffering=0) as file:
+            files[path] = fingerprint(hashlib.file_digest(file, "sha256").hexdigest(), mode)
+    return files
+
+
+def _list(
+    source: Path, boundary: Path, limits: tuple[int, int], private: Collection[Path]
+) -> "_Listing":
+    disk = modes.disk()
+    listing = _Listing(disk, disk.resolve(boundary), limits, private)
+    real = disk.resolve(source)
+    listing.add_folder(real, "", (real,))
+    return listing
 
 
 def _copy_for_link(listing: "_Listing", files: Files, link: str, target: Path) -> None:

@@ -30,6 +30,11 @@ def ignored_paths(folder: Path) -> list[Path]:
     return found
 
 
+def is_tracked(file: Path) -> bool:
+    root = checkout_root(file.parent)
+    return root is not None and file.relative_to(root) in _tracked_in(root)
+
+
 class _Rules:
     def __init__(self, root: Path) -> None:
         """dulwich's Repo would refuse a checkout for extensions that play no part here."""
@@ -56,11 +61,17 @@ class _Rules:
 
     @cached_property
     def _tracked(self) -> set[Path]:
-        from dulwich.index import Index
+        return _tracked_in(self._root)
 
-        try:
-            names = list(map(os.fsdecode, Index(git_dir(self._root) / "index")))
-        except Exception:  # a split, sparse or SHA-256 index; its failures share no base class
-            listing = OwnCheckout(self._root).output("ls-files", "-z")
-            names = listing.split("\0")
-        return {each for path in map(Path, names) for each in (path, *path.parents)}
+
+def _tracked_in(root: Path) -> set[Path]:
+    from dulwich.index import Index
+
+    if not (git_dir(root) / "index").exists():
+        return set()
+    try:
+        names = list(map(os.fsdecode, Index(git_dir(root) / "index")))
+    except Exception:  # a split, sparse or SHA-256 index; its failures share no base class
+        listing = OwnCheckout(root).output("ls-files", "-z")
+        names = listing.split("\0")
+    return {each for path in map(Path, names) for each in (path, *path.parents)}

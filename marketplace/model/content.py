@@ -11,9 +11,9 @@ Files = dict[str, str]
 MARKERS = (".in_use", ".orphaned_at", ".git")
 FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens
 MAX_LINK_HOPS = 40
-
-
+_BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
 COMMIT = "[0-9a-f]{40}|[0-9a-f]{64}"
+HASH = "sha256:[0-9a-f]{64}"
 
 
 class Revision(NamedTuple):
@@ -57,6 +57,11 @@ def content_hash(files: Files) -> str:
 
     table = "".join(f"{path}\0{files[path]}\0" for path in sorted(files))
     return "sha256:" + hashlib.sha256(table.encode(errors="surrogateescape")).hexdigest()
+
+
+def without_by_products(files: Files) -> Files:
+    """A folder of the user's own also holds what tools have left, and maybe the lock."""
+    return {path: files[path] for path in files if not re.search(_BY_PRODUCT, path)}
 
 
 def compare(expected: Files, actual: Files) -> Difference:

@@ -52,6 +52,9 @@ class Slot(NamedTuple):
         return f"{self.scope} scope of {self.project}" if self.project else f"{self.scope} scope"
 
 
+MANAGED = Slot("managed")
+
+
 def folder_name(name: str) -> str:
     return _UNSAFE.sub("-", name) or "-"
 

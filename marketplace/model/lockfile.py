@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, TypeVar
 
-from marketplace.model.content import COMMIT, Revision
+from marketplace.model.content import COMMIT, HASH, Revision
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import BOM, present
@@ -14,7 +14,7 @@ VERSION = 2
 _HEADER = "# Written by `mkt lock`. Commit it; `mkt sync --locked` installs exactly this.\n"
 _FORMATS = {
     "commit": COMMIT,
-    "hash": "sha256:[0-9a-f]{64}",
+    "hash": HASH,
     "download": "[0-9a-f]{64}",
     "catalog": "[0-9a-f]{64}",
     "entry": "[0-9a-f]{24}",

@@ -28,6 +28,10 @@ def is_on(value: object) -> bool:
     return value is True or isinstance(value, list)
 
 
+def stopping_setting(plugin: PluginId | str) -> str:
+    return f'To stop that, set "{plugin}": false in the managed {ENABLED}.'
+
+
 def misspellings(document: JsonObject) -> dict[str, str]:
     """Keys that Claude Code ignores, each with the list that it looks meant to be."""
     import difflib

@@ -33,6 +33,15 @@ def satisfies(version: str, text: str) -> bool:
     return is_version(version) and is_range(text) and nodesemver.satisfies(version, text, False)
 
 
+def includes(text: str, version: str) -> bool:
+    """For a ban, which must not let prereleases by as a dependency's range does."""
+    import nodesemver
+
+    if text.strip() in ("*", version):
+        return True
+    return is_version(version) and nodesemver.satisfies(version, text, False, True)
+
+
 def is_older(version: str, than: str) -> bool:
     import nodesemver
 

@@ -49,7 +49,8 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     was_merged = _resolve_conflicts(draft, settings, arguments)
     old, pins = draft.lock(settings), draft.pins(slot)
     # One that is switched off keeps its pin, so that switching it on needs no new lock.
-    wanted = [p for p in settings.switches if p in required or p in pins.plugins]
+    kept_off = () if slot.scope == "managed" else pins.plugins  # there, "off" is a ban
+    wanted = [p for p in settings.switches if p in required or p in kept_off]
     if not wanted and not old:
         return Locked(settings.lock_path, Lock(), Lock(), [])
     names = list(dict.fromkeys([*declared, *(plugin.marketplace for plugin in wanted)]))
@@ -60,7 +61,7 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     marketplaces = _load(draft, session, pins, names, {*whole, *(p.marketplace for p in renew)})
     raise_all([] if upgrade is None else list(marketplaces.refresh_failures.values()))
     packages = _resolve(marketplaces, slot, wanted, pins.without_plugins(renew), renew)
-    for plugin in (plugin for plugin in packages if plugin not in wanted):
+    for plugin in (p for p in packages if p not in wanted and slot.scope != "managed"):
         draft.set_enabled(settings, plugin, True)
     plugins = {p: pin_of(draft, package, pins.plugins.get(p)) for p, package in packages.items()}
     moved = {p.marketplace for p in pinning.changed(pins.plugins, plugins)} | {*(upgrade or ())}

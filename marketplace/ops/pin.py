@@ -29,6 +29,7 @@ def pin(
     """Without `at`, at what is installed. The plugin comes first, then what it brings."""
     record, marketplaces = pick_record(draft, text, scope), Marketplaces(draft, session)
     plugin, slot = record.plugin, draft.slot(record.slot.scope)
+    draft.check_movable(plugin)
     if at:
         hold = hold_at(marketplaces, plugin, at)
     else:
@@ -54,6 +55,7 @@ def unpin(draft: Draft, text: str, scope: str | None) -> Unpinned:
     """The installed version stays until the next update."""
     record = pick_record(draft, text, scope)
     plugin, slot = record.plugin, draft.slot(record.slot.scope)
+    draft.check_movable(plugin)
     hold, settings = draft.pins(slot).plugins.get(plugin), draft.settings_for(slot)
     release_hold(draft, plugin, slot)
     lock = draft.lock(settings) if draft.is_locked(slot) else None

@@ -8,7 +8,7 @@ from marketplace.edit.placing import node_packages
 from marketplace.fetch import recipes
 from marketplace.model import clock
 from marketplace.model.address import without_logins
-from marketplace.model.errors import MktError
+from marketplace.model.errors import MktError, raise_all
 from marketplace.model.lockfile import Lock, render_lock
 from marketplace.model.sources import Git, Inline, Local, public
 from marketplace.resolve.fetching import fetch_marketplace
@@ -33,8 +33,9 @@ def seed(draft: Draft, session: Session, target: Path, scope: str) -> Lock:
     if target.exists() and not is_seed(target) and (target.is_file() or files.children(target)):
         raise MktError("conflict", f"{target} is neither empty nor an earlier seed.")
     [required] = requirements_of(draft, scope)
-    locked = bool(required.settings and draft.lock(required.settings))
-    provision = provide(draft, session, [required], locked=locked, keeps_installed=False)
+    locked = bool(draft.lock(required.settings))
+    provision = provide(draft, session, [required], locked=locked, is_kept=lambda _: False)
+    raise_all([refusal.error for refusal in provision.refusals])
     [(_, by_id)] = provision.packages
     packages = list(by_id.values())
     names = dict.fromkeys([*required.marketplaces, *(plugin.marketplace for plugin in by_id)])

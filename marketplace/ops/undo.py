@@ -1,6 +1,7 @@
 """`undo`: the last change's journal, applied as a change of its own."""
 
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,9 @@ from marketplace.model.errors import MktError
 from marketplace.resolve.admission import admit_source
 from marketplace.resolve.refreshing import remake
 from marketplace.resolve.session import Session
+from marketplace.state.fingerprints import possible_hashes
 from marketplace.state.leases import is_in_use
+from marketplace.state.receipts import read_receipt
 from marketplace.state.records import Record, Records
 from marketplace.state.registry import Registry
 from marketplace.transaction import journal
@@ -47,6 +50,7 @@ def undo(draft: Draft, session: Session) -> Undone | None:
     draft.add_steps(*_sparing_loaded_folders(draft, steps))
     if is_readable:
         _require_allowed(draft, after)
+        _require_not_banned(draft, after.records, steps)
         draft.add_steps(*_data_made_since(draft, after.records, steps))
     draft.add_steps(Move(last.change.journal, last.change.folder / "undone.json"))
     if not is_readable:
@@ -111,6 +115,27 @@ def _require_allowed(draft: Draft, after: _State) -> None:
     for plugin in draft.records.plugins:
         if not after.records.of(plugin):
             draft.policy.check_optional(plugin)
+
+
+def _require_not_banned(draft: Draft, after: Records, steps: list[Step]) -> None:
+    present = {(record.plugin, record.slot, record.folder) for record in draft.records.all()}
+    for record in after.all():
+        if (record.plugin, record.slot, record.folder) not in present:
+            draft.policy.check_plugin(record.plugin)
+            hashes = partial(_hashes_after, draft, record, steps)
+            try:
+                draft.check_content(record.plugin, record.version, hashes)
+            except MktError as error:
+                raise error.about(f"That would bring back {record.plugin}") from None
+
+
+def _hashes_after(draft: Draft, record: Record, steps: list[Step]) -> list[str]:
+    """Its folder may lie in the history."""
+    folder, receipt = record.folder, read_receipt(draft.places, record.folder)
+    for step in steps:
+        if isinstance(step, Move) and record.folder.is_relative_to(step.target):
+            folder = step.file / record.folder.relative_to(step.target)
+    return [*possible_hashes(folder), *([receipt.hash] if receipt else [])]
 
 
 def _only_in(ours: Records, theirs: Records) -> list[Record]:

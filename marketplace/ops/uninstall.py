@@ -1,10 +1,10 @@
 """`uninstall` and `prune`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from marketplace.diagnose.dependents import dependents, installed_dependencies, unneeded
-from marketplace.edit import removing
+from marketplace.edit import evicting, removing
 from marketplace.edit.removing import Removal
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PROJECT_SCOPES, PluginId, Slot
@@ -32,16 +32,42 @@ def uninstall(
         removal = removing.uninstall(draft, plugin, slots[text], keep_data=keep_data)
         left = [record.slot.scope for record in draft.applying(draft.records.of(plugin))]
         results.append(Uninstalled(text, removal, list(dict.fromkeys(left))))
-    graph = installed_dependencies(draft)
-    for plugin in (plugin for plugin in plugins if plugin not in graph):
-        if needing := dependents(graph, plugin):
-            draft.warn(f"{', '.join(map(str, needing))} will not load without {plugin}.")
+    for plugin in _warn_of_dependents(draft, plugins):
         if draft.is_enabled(plugin):
             draft.warn(f"The {draft.deciding_scope(plugin)} settings still enable {plugin}.")
     scopes = dict.fromkeys(each.scope for each in slots.values())
     if prunes:
         return Result(results, {s: prune(draft, s, keep_data=keep_data) for s in scopes})
     return Result(results, {s: [r.plugin for r in unneeded(draft, draft.slot(s))] for s in scopes})
+
+
+def uninstall_everywhere(draft: Draft, typed: Sequence[str]) -> list[Uninstalled]:
+    everywhere, results = draft.every_settings(), []
+    known = [*draft.records.plugins, *(p for settings in everywhere for p in settings.switches)]
+    plugins = {}
+    for text in typed:
+        if not (plugin := pick(text, known)):
+            raise not_installed(draft, text, known)
+        plugins[plugin] = text
+    for plugin, text in plugins.items():
+        draft.policy.check_optional(plugin)
+        for record in draft.records.of(plugin):
+            evicting.evict(draft, record, everywhere, is_denied=False)
+            results.append(Uninstalled(text, Removal(plugin, record.slot, []), []))
+        evicting.switch_off(draft, plugin, everywhere)
+        evicting.warn_if_enabled(draft, plugin, everywhere)
+    _warn_of_dependents(draft, plugins)
+    return results
+
+
+def _warn_of_dependents(draft: Draft, plugins: Iterable[PluginId]) -> list[PluginId]:
+    """Returns those of which no install is left here."""
+    graph = installed_dependencies(draft)
+    gone = [plugin for plugin in plugins if plugin not in graph]
+    for plugin in gone:
+        if needing := dependents(graph, plugin):
+            draft.warn(f"{', '.join(map(str, needing))} will not load without {plugin}.")
+    return gone
 
 
 def prune(draft: Draft, scope: str, *, keep_data: bool = False) -> list[PluginId]:

@@ -63,7 +63,9 @@ def _slot_to_update(draft: Draft, record: Record) -> Slot:
 
 
 def _is_held(draft: Draft, record: Record) -> bool:
-    """By `mkt pin`, or by the lock of another checkout of this repository."""
+    """By `mkt pin`, by the administrator's lock, or by that of another checkout."""
+    if draft.managed_pin(record.plugin):
+        return True
     slot = _slot_to_update(draft, record)
     pin = draft.pins(slot).plugins.get(record.plugin)
     return pin is not None and bool(pin.held or slot != draft.slot(slot.scope))
@@ -94,7 +96,7 @@ def _apply(draft: Draft, marketplaces: Marketplaces, result: Result) -> None:
     registering.register_all(draft, copies)
     for slot in dict.fromkeys(each.slot for each in result.compared):
         compared = [each for each in result.compared if each.slot == slot]
-        settings = draft.settings_for(slot)
+        settings = draft.user if slot.scope == "managed" else draft.settings_for(slot)
         packages = {each.package.id: each.package for each in compared}
         lockable = (
             e.package for e in compared if not e.before or settings.switch(e.package.id) is not None

@@ -12,7 +12,7 @@ from marketplace.diagnose.dependents import installed_plugin
 from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.diagnose.plugins import held_servers
 from marketplace.model.errors import MktError
-from marketplace.model.ids import PluginId
+from marketplace.model.ids import MANAGED, PluginId
 from marketplace.model.sources import Remote
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.package import Package
@@ -32,6 +32,11 @@ def copies_for(
     for marketplace in marketplaces.loaded:
         ours = [package for package in every if package.id.marketplace == marketplace.name]
         users = [(package.id, package.plugin) for package in ours]
+        if (held := _as_managed_lock_has_it(marketplaces, marketplace)) and not stopped(
+            held, users
+        ):
+            chosen.append(held)
+            continue
         if not isinstance(marketplace.source, Remote) or not (
             marketplace.is_staged or stopped(marketplace, users)
         ):
@@ -56,6 +61,21 @@ def copies_for(
         warn_of_stopped_pins(installation, best)
         chosen.append(best)
     return chosen
+
+
+def _as_managed_lock_has_it(marketplaces: Marketplaces, present: Marketplace) -> Marketplace | None:
+    """A reload takes a managed plugin from the copy, whatever its record says."""
+    installation, name = marketplaces.installation, present.name
+    required = (plugin for plugin in installation.policy.wanted if plugin.marketplace == name)
+    if not any(installation.managed_pin(p) and present.folder_of(p.name) for p in required):
+        return None
+    state = installation.pins(MANAGED).marketplaces[name]
+    stored = diagnose_marketplace(installation, name).stored
+    if not state.commit or present.is_at(state):
+        return present
+    if stored and stored.source == present.source and stored.is_at(state):
+        return stored
+    return marketplaces.load_at(name, state)
 
 
 def best_of(candidates: Iterable[Marketplace], ours: _Users, others: _Users = ()) -> Marketplace:

@@ -130,12 +130,12 @@ class Marketplaces:
         return marketplace
 
     def _current(self, known: Registration, source: Source, refresh: Refresh) -> Marketplace:
-        name = known.name
+        name, root = known.name, self.installation.readable(known.location)
         if isinstance(source, Local):
-            return read_marketplace(source, known.location, name)
-        stored = attempt(lambda: read_marketplace(source, known.location, name))
+            return read_marketplace(source, root, name)
+        stored = attempt(lambda: read_marketplace(source, root, name))
         is_edited = isinstance(source, Inline) and known.source not in (None, source)
-        if isinstance(stored, MktError) or is_edited or not known.location.exists():
+        if isinstance(stored, MktError) or is_edited or not root.exists():
             return self._first_fetch(name, source, refresh)
         if not isinstance(source, Remote) or not self._is_due(known, refresh):
             return stored
@@ -190,6 +190,8 @@ def source_of(installation: Installation, name: str, *, heeds_project: bool = Fa
     """The registered source, once it is sure that the settings mean the same one."""
     known, declared = installation.registry.find(name), installation.declarations(name)
     usable = [(d, d.source) for d in declared if d.source and not d.flaw]
+    if usable and usable[0][0].scope == "managed":  # which outranks all others
+        usable = usable[:1]
     source = (known and known.source) or (usable[0][1] if usable else None)
     if source is None and not known and not declared and name == names.OFFICIAL:
         source = names.OFFICIAL_SOURCE

@@ -1,6 +1,5 @@
 """One plugin at one revision: staged from its source, or as it is installed."""
 
-import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +9,7 @@ from marketplace.content.marketplace import Marketplace
 from marketplace.content.plugin import Plugin
 from marketplace.fetch.folders import Copy
 from marketplace.model import ranges
-from marketplace.model.content import Files, Revision, content_hash
+from marketplace.model.content import Files, Revision, content_hash, without_by_products
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import PluginPin
@@ -19,7 +18,6 @@ from marketplace.model.sources import Git
 from marketplace.origins.base import Origin
 from marketplace.state.records import Record
 
-_BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
 Ranges = tuple[tuple[PluginId, str], ...]  # who asks for which
 
 
@@ -90,10 +88,7 @@ class Package(NamedTuple):
         return tagged or self.plugin.manifest.version or self.version
 
     def hash_of(self, files: Files) -> str:
-        """The user's own folder also holds by-products, and maybe the lock."""
-        if self.offer.is_in_place:
-            files = {path: files[path] for path in files if not re.search(_BY_PRODUCT, path)}
-        return content_hash(files)
+        return content_hash(without_by_products(files) if self.offer.is_in_place else files)
 
     def fits(self, asked: Ranges) -> bool:
         return all(ranges.satisfies(self.release, text) for _, text in asked)

@@ -20,7 +20,8 @@ def as_locked(
 ) -> dict[PluginId, Package | MktError]:
     """For each of `plugins` that the lock has. An install that matches its pin spares the fetch."""
     wanted = [plugin for plugin in plugins if plugin in lock.plugins]
-    packages, failures = resolve(marketplaces, Request(wanted, installed, lock.plugins))
+    request = Request(wanted, installed, lock.plugins, takes_denied=True)
+    packages, failures = resolve(marketplaces, request)
     found: dict[PluginId, Package | MktError] = {}
     for plugin in wanted:
         if plugin in failures:

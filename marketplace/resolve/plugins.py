@@ -14,13 +14,14 @@ from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.offers import offer_for
 from marketplace.resolve.package import Package, Ranges, describe_ranges
 from marketplace.resolve.restore import as_installed
-from marketplace.resolve.staging import require_permission
+from marketplace.resolve.staging import require_not_denied, require_permission
 from marketplace.state.records import Record
 
 _MAX_ROUNDS = 100
 _DEPENDENCY_CODES = {
     "not_found": "dependency_resolution_failed",
     "plugin_policy_blocked": "dependency_policy_blocked",
+    "plugin_denied": "dependency_policy_blocked",
 }
 
 
@@ -32,6 +33,7 @@ class Request(NamedTuple):
     pins: Mapping[PluginId, PluginPin] = {}
     renew: Collection[PluginId] = ()
     for_lock: bool = False  # whether what is chosen goes into a lock
+    takes_denied: bool = False  # for content that is only to be read
 
 
 class Resolution(NamedTuple):
@@ -141,10 +143,15 @@ class _Resolver:
             if isinstance(got := attempt(partial(self._keep_or_prepare, need)), Choice):
                 due.append(got)
             else:
-                self._chosen[need.plugin, need.asked] = got
+                self._chosen[need.plugin, need.asked] = self._unless_denied(got)
         origins = [choice.offer.origin for choice in due]
         for choice, got in zip(due, parallel(lambda c: c.fetch(origins), due), strict=True):
-            self._chosen[choice.offer.id, choice.asked] = got
+            self._chosen[choice.offer.id, choice.asked] = self._unless_denied(got)
+
+    def _unless_denied(self, got: Package | MktError) -> Package | MktError:
+        if isinstance(got, MktError) or self._request.takes_denied:
+            return got
+        return attempt(partial(require_not_denied, self._installation, got)) or got
 
     def _keep_or_prepare(self, need: _Need) -> Package | Choice:
         plugin, request = need.plugin, self._request
@@ -152,6 +159,9 @@ class _Resolver:
         installation.policy.check_plugin(plugin)
         self._require_allowed(need)
         record, pin = request.installed.get(plugin), request.pins.get(plugin)
+        if not request.takes_denied:  # as far as can be told without a fetch
+            version, hashes = (pin.version, [pin.hash]) if pin else (None, [])
+            installation.check_content(plugin, version, lambda: hashes)
         offer = offer_for(self._marketplaces, plugin, pin, record)
         renews = plugin in request.renew
         choice = Choice(

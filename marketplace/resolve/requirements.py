@@ -1,10 +1,10 @@
 """What each settings file requires of a machine, and the packages that satisfy it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from marketplace.model.errors import MktError, raise_all
-from marketplace.model.ids import SCOPES, PluginId, Slot
+from marketplace.model.ids import MANAGED, SCOPES, PluginId, Slot
 from marketplace.model.lockfile import Lock
 from marketplace.model.sources import Inline
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
@@ -13,19 +13,36 @@ from marketplace.resolve.pins import marketplace_pins
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
+from marketplace.state.records import Record
 from marketplace.state.settings import Settings
+
+_BANS = (
+    "plugin_denied",
+    "plugin_policy_blocked",
+    "dependency_policy_blocked",
+    "marketplace_policy_blocked",
+)
 
 
 class Requirements(NamedTuple):
     slot: Slot  # where its plugins are installed
-    settings: Settings | None  # None for managed settings
+    settings: Settings
     plugins: list[PluginId]
     marketplaces: list[str]
+
+
+class Refusal(NamedTuple):
+    """Something that settings require and the organization forbids."""
+
+    slot: Slot
+    subject: PluginId | str  # or a marketplace's name
+    error: MktError
 
 
 class Provision(NamedTuple):
     marketplaces: Marketplaces
     packages: list[tuple[Requirements, dict[PluginId, Package]]]
+    refusals: list[Refusal]
 
 
 def requirements_of(installation: Installation, scope: str | None) -> list[Requirements]:
@@ -41,8 +58,8 @@ def requirements_of(installation: Installation, scope: str | None) -> list[Requi
             wanted = [plugin for plugin in wanted if not _came_with_managed(installation, plugin)]
         found.append(Requirements(slot, settings, wanted, settings.declared_names))
     if scope not in SCOPES:
-        policy = installation.policy
-        found.append(Requirements(Slot("managed"), None, policy.wanted, list(policy.declarations)))
+        managed = installation.managed
+        found.append(Requirements(MANAGED, managed, managed.wanted, managed.declared_names))
     return found
 
 
@@ -52,17 +69,14 @@ def provide(
     required: list[Requirements],
     *,
     locked: bool,
-    keeps_installed: bool,
+    is_kept: Callable[[Record], bool],
 ) -> Provision:
-    """Every package, or every cause of failure."""
+    """Every package that is not banned, or every cause of failure."""
     requests, refresh = [], dict[str, Refresh]()
     for each in required:
         _check_lock(installation, each.settings, locked, [])
-        seeded = session.seed.lock if session.seed else Lock()
-        pins = seeded.with_pins(installation.pins(each.slot)).plugins
-        installed = installation.records.at(each.slot) if keeps_installed else {}
-        requests.append(Request(each.plugins, installed, pins))
-        due = (plugin for plugin in each.plugins if plugin not in installed and plugin not in pins)
+        requests.append(request := _request(installation, session, each, is_kept))
+        due = (p for p in each.plugins if p not in request.installed and p not in request.pins)
         names = [*each.marketplaces, *(plugin.marketplace for plugin in each.plugins)]
         refresh = dict.fromkeys(names, Refresh.NO) | refresh
         refresh |= {plugin.marketplace: Refresh.IF_STALE for plugin in due}
@@ -70,18 +84,39 @@ def provide(
     marketplaces = Marketplaces(installation, session, Terms(held, heeds_project=True))
     marketplaces.load_all(refresh)
     broken = {n: got for n in refresh if isinstance(got := marketplaces.try_load(n), MktError)}
-    errors = [with_advice(e.about(n), installation, required[0].slot, n) for n, e in broken.items()]
+    failures = [Refusal(required[0].slot, name, e.about(name)) for name, e in broken.items()]
     packages = []
     for each, request in zip(required, requests, strict=True):
         wanted = [plugin for plugin in request.wanted if plugin.marketplace not in broken]
         resolution = resolve(marketplaces, request._replace(wanted=wanted))
         for plugin, causes in resolution.failures.items():
-            errors += (with_advice(cause, installation, each.slot, plugin) for cause in causes)
+            failures += (Refusal(each.slot, plugin, cause) for cause in causes)
         packages.append((each, resolution.packages))
-    raise_all(errors)
+    if not all(failure.error.code in _BANS for failure in failures):
+        raise_all([with_advice(e, installation, slot, name) for slot, name, e in failures])
     for each, found in packages:
         _check_lock(installation, each.settings, locked, _unpinned(marketplaces, each, found))
-    return Provision(marketplaces, packages)
+    return Provision(marketplaces, packages, failures)
+
+
+def _request(
+    installation: Installation,
+    session: Session,
+    required: Requirements,
+    is_kept: Callable[[Record], bool],
+) -> Request:
+    """A start folds all the installs of a plugin that policy requires into one managed install."""
+    slot, seeded = required.slot, session.seed.lock if session.seed else Lock()
+    pins, wanted = dict(seeded.with_pins(installation.pins(slot)).plugins), required.plugins
+    records = installation.records.at(slot)
+    for plugin in filter(installation.policy.requires, wanted if slot != MANAGED else ()):
+        if shared := installation.records.find(plugin, MANAGED):
+            records[plugin] = shared
+        if pin := installation.managed_pin(plugin):
+            if pins.get(plugin, pin).hash != pin.hash:
+                installation.warn(f"The managed lock holds {plugin} at {pin.version}, here too.")
+            pins[plugin] = pin
+    return Request(wanted, {p: record for p, record in records.items() if is_kept(record)}, pins)
 
 
 def with_advice(error: MktError, installation: Installation, slot: Slot, name: object) -> MktError:
@@ -101,16 +136,16 @@ def _came_with_managed(installation: Installation, plugin: PluginId) -> bool:
 
 
 def _check_lock(
-    installation: Installation, settings: Settings | None, locked: bool, more: list[str]
+    installation: Installation, settings: Settings, locked: bool, more: list[str]
 ) -> None:
-    if settings and (lock := installation.lock(settings)):
+    if lock := installation.lock(settings):
         if found := _disagreements(settings, lock) or more:
             message = f"{settings.lock_path} is out of step: {'; '.join(found)}."
             message += f" Run `{settings.lock_command}`."
             if locked:
                 raise MktError("lock_outdated", message)
             installation.warn(message)
-    elif locked and settings and settings.scope != "local":
+    elif locked and settings.scope != "local":
         if settings.wanted or not settings.exists:  # or else there is nothing to lock
             message = f"There is no lock at {settings.lock_path}. Run `{settings.lock_command}`."
             raise MktError("lock_missing", message)
@@ -122,7 +157,8 @@ def _disagreements(settings: Settings, lock: Lock) -> list[str]:
     """As far as can be told without a catalog."""
     found = [f"{p} is not in the lock" for p in settings.wanted if p not in lock.plugins]
     unnamed = (plugin for plugin in lock.plugins if settings.switch(plugin) is None)
-    found += [f"{plugin} is locked, but not in the settings" for plugin in unnamed]
+    if settings.scope != "managed":  # where `lock` cannot add the dependencies
+        found += [f"{plugin} is locked, but not in the settings" for plugin in unnamed]
     for name in dict.fromkeys([*settings.declared_names, *lock.marketplaces]):
         pin, label = lock.marketplaces.get(name), settings.label(name)
         if not pin or pin.source != label:
@@ -137,7 +173,7 @@ def _disagreements(settings: Settings, lock: Lock) -> list[str]:
 def _unpinned(
     marketplaces: Marketplaces, required: Requirements, packages: Mapping[PluginId, Package]
 ) -> list[str]:
-    if not required.settings or not (lock := marketplaces.installation.lock(required.settings)):
+    if not (lock := marketplaces.installation.lock(required.settings)):
         return []
     found = []
     for marketplace in map(marketplaces.load, required.marketplaces):

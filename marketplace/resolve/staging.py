@@ -16,7 +16,7 @@ from marketplace.resolve.package import Offer, Package
 from marketplace.resolve.session import Session
 from marketplace.state.fingerprints import fingerprint_folder
 from marketplace.state.installation import Installation
-from marketplace.state.receipts import installed_hash, read_receipt
+from marketplace.state.receipts import installed_hash, read_receipt, record_hashes
 
 
 def require_permission(installation: Installation, session: Session, offer: Offer) -> None:
@@ -110,3 +110,12 @@ def package_hash(installation: Installation, package: Package) -> str:
     if isinstance(package.content, Copy):
         return package.hash_of(package.content.files)
     return installed_hash(installation.places, package.content)
+
+
+def require_not_denied(installation: Installation, package: Package) -> None:
+    def hashes() -> list[str]:
+        if isinstance(package.content, Copy):
+            return [package.hash_of(package.content.files)]
+        return record_hashes(installation.places, package.content)
+
+    installation.check_content(package.id, package.version, hashes)

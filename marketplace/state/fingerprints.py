@@ -4,6 +4,8 @@ import os
 from itertools import product
 from pathlib import Path
 
+from marketplace.fetch.folders import fingerprint_source
+from marketplace.fetch.ignored import ignored_paths
 from marketplace.model.content import (
     FINDER_FILE,
     MARKERS,
@@ -12,6 +14,7 @@ from marketplace.model.content import (
     fingerprint,
     stand_ins,
     text_hash,
+    without_by_products,
 )
 from marketplace.system import files, native
 
@@ -39,32 +42,43 @@ def has_all(folder: Path, shipped: Files) -> bool:
     return fingerprint_folder(folder, shipped).items() >= shipped.items()
 
 
-def may_have_hash(folder: Path, expected: str) -> bool:
-    """For a folder whose shipped files are known only by the hash of them all."""
-    found = _read(folder, {}, with_finder_files=True)
-    if content_hash(found) == expected:
-        return True
+def possible_hashes(folder: Path) -> list[str]:
+    """What it may have been shipped as, for a folder with no receipt. The likeliest comes first."""
+    found = _read(folder, {}, with_litter=True)
     regular = (path for path in found if not found[path].startswith("link:"))
     unconverted = {p: _unconverted(found[p], files.read_bytes(folder / p) or b"") for p in regular}
-    tidy = [path for path in found if os.path.basename(path) != FINDER_FILE]
-    readings = product((found, found | unconverted), (found, tidy))
-    return any(content_hash({p: table[p] for p in paths}) == expected for table, paths in readings)
+    with_finder_files = [path for path in found if not _is_bytecode(path)]
+    tidy = [path for path in with_finder_files if os.path.basename(path) != FINDER_FILE]
+    readings = product((found, found | unconverted), (tidy, with_finder_files, found))
+    return list(dict.fromkeys(content_hash({p: t[p] for p in paths}) for t, paths in readings))
 
 
-def _read(folder: Path, shipped: Files, *, with_finder_files: bool = False) -> Files:
+def source_hashes(folder: Path, root: Path) -> list[str]:
+    """For a plugin in a marketplace's own folder, where `root` is. The first is a lock's."""
+    every, ignored = fingerprint_source(folder, root), ignored_paths(folder)
+    committed = fingerprint_source(folder, root, ignored) if ignored else every
+    tables = (without_by_products(committed), committed, every)
+    return list(dict.fromkeys(map(content_hash, tables)))
+
+
+def _is_bytecode(path: str) -> bool:
+    return os.path.dirname(path).endswith("__pycache__")
+
+
+def _read(folder: Path, shipped: Files, *, with_litter: bool = False) -> Files:
     import hashlib
 
     ignored = set(MARKERS)
     if not any(path.partition("/")[0] == "node_modules" for path in shipped):
         ignored.add("node_modules")
-    litter = (".git",) if with_finder_files else (".git", FINDER_FILE)
     found: Files = {}
     pending = [(native.long_path(folder), "")] if folder.is_dir() else []
     for parent, prefix in pending:
         with os.scandir(parent) as entries:
             for entry in entries:
                 path = prefix + entry.name
-                by_product = entry.name in litter or prefix.endswith("__pycache__/")
+                is_litter = entry.name == FINDER_FILE or prefix.endswith("__pycache__/")
+                by_product = entry.name == ".git" or (is_litter and not with_litter)
                 if path in ignored or (by_product and path not in shipped):
                     continue
                 if entry.is_symlink():

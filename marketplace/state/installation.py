@@ -1,10 +1,12 @@
 """One user's files and policy, as seen from one project. It only reads."""
 
 import copy
+import json
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from marketplace.model import jsontext
 from marketplace.model.content import text_hash
@@ -12,7 +14,7 @@ from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PROJECT_SCOPES, PluginId, Slot
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import Lock, PluginPin, parse_lock
-from marketplace.model.policy import Policy
+from marketplace.model.policy import DECLARATIONS, ENABLED, Policy
 from marketplace.model.sources import Source
 from marketplace.state import managed
 from marketplace.state.document import Credentials
@@ -22,6 +24,9 @@ from marketplace.state.registry import Registry
 from marketplace.state.settings import Declaration, Settings, parse_declaration
 from marketplace.system import files
 from marketplace.system.checkouts import repository_of
+
+if TYPE_CHECKING:
+    from marketplace.model.rulebook import Rulebook
 
 _NEAREST_FIRST = ("local", "project", "user", "managed")
 
@@ -73,6 +78,24 @@ class Installation:
         policy = Policy(self.managed_documents.values())
         self.warnings += managed.unreadable_policy(policy, self.places.config)
         return policy
+
+    @cached_property
+    def rules(self) -> "Rulebook | None":
+        """An audit brings its own policy, and applies the rules itself."""
+        return managed.machine_rules() if self._given_documents is None else None
+
+    def check_content(
+        self, plugin: PluginId, version: str | None, hashes: Callable[[], Collection[str]]
+    ) -> None:
+        if self.rules:
+            self.rules.check(plugin, version, hashes)
+
+    @cached_property
+    def managed(self) -> Settings:
+        """All the managed sources as one file, to be locked and synced. It is never written."""
+        switches = {str(plugin): on for plugin, on in self.policy.switches.items()}
+        text = json.dumps({DECLARATIONS: self.policy.declarations, ENABLED: switches})
+        return Settings(managed.MANAGED_FILE, "managed", text=text)
 
     @cached_property
     def credentials(self) -> Credentials:
@@ -235,10 +258,12 @@ class Installation:
         return self._locks[path]
 
     def settings_for(self, slot: Slot) -> Settings:
+        if slot.scope == "managed":
+            return self.managed
         return self.baseline if self.baseline and slot.scope == "user" else self.settings(*slot)
 
     def is_locked(self, slot: Slot) -> bool:
-        return slot.scope != "managed" and self.lock(self.settings_for(slot)) is not None
+        return self.lock(self.settings_for(slot)) is not None
 
     def holds_path(self, slot: Slot) -> Path:
         """Where `mkt pin` keeps the pins of a slot that has no lock, in a lock's format."""
@@ -258,8 +283,21 @@ class Installation:
         settings = self.settings_for(slot)
         return held.with_pins(settings.binding(self.lock(settings) or Lock()))
 
+    def managed_pin(self, plugin: PluginId) -> PluginPin | None:
+        lock = self.lock(self.managed) if self.policy.requires(plugin) else None
+        return self.managed.binding(lock).plugins.get(plugin) if lock else None
+
+    def check_movable(self, plugin: PluginId) -> None:
+        if self.managed_pin(plugin):
+            message = (
+                f"{self.managed.lock_path} pins {plugin}. Only your administrator can move it."
+            )
+            raise MktError("managed_settings_override", message)
+
     def pin_in_force(self, record: Record) -> PluginPin | None:
-        """What ought to run here: this project's lock outranks all else."""
+        """What ought to run here: the administrator's lock, and then this project's, come first."""
+        if pin := self.managed_pin(record.plugin):
+            return pin
         slots = self.slot("project"), self.slot(record.slot.scope), record.slot
         return next(
             filter(None, (self.pins(slot).plugins.get(record.plugin) for slot in slots)), None

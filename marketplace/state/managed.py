@@ -1,6 +1,8 @@
 """Reading the organization's managed settings. No flag or variable moves them."""
 
+import os
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from marketplace.model import jsontext
 from marketplace.model.errors import MktError
@@ -10,7 +12,11 @@ from marketplace.state import devices
 from marketplace.state.devices import UNREADABLE, Documents
 from marketplace.system import files, native
 
+if TYPE_CHECKING:
+    from marketplace.model.rulebook import Rulebook
+
 MANAGED_FILE = native.POLICY_FOLDER / "managed-settings.json"
+RULES_FILE = native.POLICY_FOLDER / "mkt.toml"
 _MERGE = "managedSourcesBehavior"
 _WSL = "wslInheritsWindowsSettings"
 
@@ -43,6 +49,19 @@ def documents_at(path: Path) -> Documents:
     if not documents:
         raise MktError(UNREADABLE, f"There is no policy at {path}.")
     return documents
+
+
+def machine_rules() -> "Rulebook | None":
+    """Under WSL too it is the one in /etc, whichever source the settings come from."""
+    return rules_at(RULES_FILE) if os.path.lexists(RULES_FILE) else None
+
+
+def rules_at(path: Path) -> "Rulebook":
+    from marketplace.model.rulebook import INVALID, parse_rulebook  # few machines have one
+
+    if (data := files.read_bytes(path)) is None:
+        raise MktError(INVALID, f"There are no rules at {path}.")
+    return parse_rulebook(jsontext.decode(data, path, INVALID), str(path))
 
 
 def unreadable_policy(policy: Policy, config: Path) -> list[str]:

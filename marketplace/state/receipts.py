@@ -8,7 +8,7 @@ from marketplace.content.catalog import Entry
 from marketplace.model import clock
 from marketplace.model.content import Files, Revision, content_hash, text_hash
 from marketplace.model.jsontext import JsonObject, as_object, as_text
-from marketplace.state.fingerprints import fingerprint_folder, may_have_hash
+from marketplace.state.fingerprints import fingerprint_folder, possible_hashes
 from marketplace.state.places import Places
 from marketplace.state.records import Record
 
@@ -70,7 +70,8 @@ def installed_hash(places: Places, record: Record) -> str:
     return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
 
 
-def passes_for(places: Places, record: Record, expected: str) -> bool:
-    """Whether it was installed with this hash, converted line ends aside."""
-    receipt = receipt_of(places, record)
-    return receipt.hash == expected if receipt else may_have_hash(record.folder, expected)
+def record_hashes(places: Places, record: Record) -> list[str]:
+    """Those that it may have been installed with, converted line ends aside."""
+    if receipt := receipt_of(places, record):
+        return [receipt.hash]
+    return possible_hashes(record.folder) if record.folder.is_dir() else []

@@ -23,6 +23,7 @@ class Registration(NamedTuple):
     auto_update: bool | None
     is_seeded: bool
     is_lost: bool  # whether the recorded path leads Claude Code nowhere
+    was_managed: bool  # whether managed settings declared it when it was registered
 
     def refreshed_within(self, seconds: float) -> bool:
         return clock.timestamp(time.time() - seconds) < (self.last_updated or "")
@@ -83,8 +84,9 @@ class Registry(Document):
         is_moved_home = stored.parts[-2:] == ("marketplaces", location.name)
         is_found = stored == location or is_moved_home or os.path.exists(stored)
         is_lost = not recorded or not is_found
+        was_managed = fields.get("declaredByManagedSettings") is True
         return Registration(
-            name, source, location, recorded, updated, damage, auto, is_seeded, is_lost
+            name, source, location, recorded, updated, damage, auto, is_seeded, is_lost, was_managed
         )
 
     def _copy_of(self, name: str, stored: Path) -> Path:

@@ -67,7 +67,7 @@ class Settings(Document):
     def lock_command(self) -> str:
         if self.scope == "baseline":
             return f"mkt lock --from {self.path}"
-        return "mkt lock --scope user" if self.scope == "user" else "mkt lock"
+        return f"mkt lock --scope {self.scope}" if self.scope in ("user", "managed") else "mkt lock"
 
     @property
     def declarations_key(self) -> str:

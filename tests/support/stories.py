@@ -3,6 +3,8 @@
 import json
 import re
 
+import tomli_w
+
 from tests.support.world import catalog, github, plugin, read, tree, write
 
 BOTH = {"near@team": "1.0.0", "far@team": "1.0.0"}
@@ -181,6 +183,11 @@ def locked_project(world, folder, *names):
     world.mkt("sync", "--locked", cwd=folder)
     commit_all(world, folder)
     return folder
+
+
+def deny(world, **keys):
+    """Gives the machine an mkt.toml with this one denial."""
+    write(world.managed, {"mkt.toml": tomli_w.dumps({"deny": [keys]})})
 
 
 def commit_all(world, folder=None):

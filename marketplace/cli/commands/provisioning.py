@@ -8,9 +8,10 @@ import click
 from marketplace.cli import changing, comparisons, options
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
-from marketplace.cli.reporting import Wording
+from marketplace.cli.reporting import Wording, did, installation_for
+from marketplace.model.errors import MktError
 from marketplace.model.ids import RECORD_SCOPES
-from marketplace.model.jsontext import present
+from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.lock_merge import Side
 from marketplace.model.lockfile import Lock
 from marketplace.model.text import plural
@@ -34,7 +35,7 @@ _LEAN = click.option(
     "--lean", is_flag=True, help="Fetch only the catalogs and these plugins, for CI and images."
 )
 _LOCKABLE = options.scope(
-    None, choices=("project", "user"), help="Whose settings.  [default: project]"
+    None, choices=("project", "user", "managed"), help="Whose settings.  [default: project]"
 )
 
 
@@ -49,7 +50,7 @@ _LOCKABLE = options.scope(
 @options.no_new_code()
 @options.shared(changes=True, fetches=True, seeks_lock=True)
 def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
-    """Install all that the settings declare.
+    """Install all that the settings declare, and remove what is banned.
 
     \b
     Examples:
@@ -62,6 +63,15 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
         call = call._replace(seed=next(filter(is_seed, Places.from_environment().seeds), None))
     plan = partial(sync_op.sync, scope=scope, locked=locked, prunes=prune)
     planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.compared)
+    try:
+        return _run_sync(call, planner)
+    except MktError as error:
+        if not sync_op.has_banned(installation_for(call)):
+            raise
+        return _run_sync(call, partial(sync_op.only_remove_banned, obstacle=error))
+
+
+def _run_sync(call: Call, planner: changing.Planner[sync_op.Result]) -> int:
     if call.check:
         return changing.check(call, planner, _word_sync, "out_of_sync")
     return changing.run(call, planner, _word_sync)
@@ -142,17 +152,28 @@ def _counts(lock: Lock) -> str:
 
 def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
     lines, rows = [], []
+    for former, name, source in result.followed:
+        verb, where = ("move", source) if former == name else ("rename", name)
+        lines.append(
+            f"{did(is_done, verb).lower()} marketplace {former} to {where}, as policy says"
+        )
     for marketplace, was_there in result.marketplaces:
         verb = "moved" if was_there else "fetched"
         line = f"{verb if is_done else _PLANNED[verb]} marketplace {marketplace.name}"
         lines.append(f"{line} at {marketplace.commit[:12]}" if marketplace.commit else line)
-    for record, status, comparison in result.plugins:
-        plugin, scope, version = str(record.plugin), record.slot.scope, record.version
+    for record, status, comparison, banned in result.plugins:
+        plugin, (scope, project), version = str(record.plugin), record.slot, record.version
         row = present(pluginId=plugin, scope=scope, version=version, commit=record.commit)
         row |= {"status": status, "changed": status != "unchanged"}
+        if banned:
+            row |= present(reason=banned.cause, projectPath=project and str(project))
         rows.append(row | (comparisons.to_json(comparison) if comparison else {}))
         if comparison and comparison.before:
             lines += comparisons.lines(comparison, is_done=is_done)
+        elif banned:
+            verb = status if is_done else _PLANNED[status]
+            what = f"{plugin} {version} ({record.slot}), but not its data"
+            lines.append(f"{verb} {what}. {banned.cause}")
         elif status != "unchanged":
             verb = status if is_done else _PLANNED[status]
             lines.append(f"{verb} {plugin} {version} ({scope})")
@@ -160,7 +181,18 @@ def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
     changed = sum(row["changed"] for row in rows)
     verb = "changed" if is_done else "would change"
     lines.append(f"{plural(changed, 'plugin')} {verb}, {len(rows) - changed} unchanged.")
-    return Wording(lines, {"results": rows}, is_fresh=result.is_fresh)
+    fields: JsonObject = {"results": rows}
+    if result.followed:
+        fields["followed"] = [
+            {"from": former, "name": name, "source": source.to_json()}
+            for former, name, source in result.followed
+        ]
+    if unmet := {error.message: error.code for error in result.unmet}:
+        lines += (f"Not done: {message}" for message in unmet)
+        fields["errors"] = [{"failureCode": unmet[text], "message": text} for text in unmet]
+    return Wording(
+        lines, fields, failure=next(iter(unmet.values()), None), is_fresh=result.is_fresh
+    )
 
 
 def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:

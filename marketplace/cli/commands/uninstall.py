@@ -12,7 +12,7 @@ from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, did, one_or_many, succeeded
 from marketplace.model.ids import PROJECT_SCOPES, RECORD_SCOPES, PluginId, Slot
-from marketplace.model.jsontext import JsonObject
+from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import plural
 from marketplace.ops import uninstall as op
 from marketplace.resolve.session import Session
@@ -39,6 +39,11 @@ def _scope(typed: str | None, project: Path | None) -> str:
     type=click.Path(resolve_path=True, path_type=Path),
     help="Another project, even a deleted one.",
 )
+@click.option(
+    "--everywhere",
+    is_flag=True,
+    help="From every scope and project. Keeps its data, and edits no committed file.",
+)
 @click.option("--keep-data", is_flag=True, help="Keep its data, options and secrets.")
 @click.option("--prune", is_flag=True, help="Also remove dependencies that are no longer needed.")
 @options.shared(changes=True, subject=_subject)
@@ -47,15 +52,23 @@ def uninstall(
     plugins: tuple[str, ...],
     scope: str | None,
     project: Path | None,
+    everywhere: bool,
     keep_data: bool,
     prune: bool,
 ) -> int:
-    """Remove plugins from one scope.
+    """Remove plugins from one scope, or from all.
 
     \b
-    Example:
+    Examples:
       mkt uninstall lint --scope project --keep-data
+      mkt uninstall lint --everywhere
     """
+    if everywhere:
+        if scope or project or prune:
+            raise options.usage("--everywhere goes without --scope, --project and --prune.")
+        return changing.run(
+            call, lambda draft, _: op.uninstall_everywhere(draft, plugins), _word_everywhere
+        )
     at = _scope(scope, project)
     if project and (prune or at not in PROJECT_SCOPES):
         raise options.usage("--project goes with project or local scope, and not with --prune.")
@@ -102,6 +115,17 @@ def _row(uninstalled: op.Uninstalled, is_done: bool) -> JsonObject:
         stays = "is still" if is_done else "would stay"
         message += f". It {stays} installed at {' and '.join(remaining)} scope"
     return {"plugin": typed, "pluginId": str(plugin), "scope": scope, "message": message}
+
+
+def _word_everywhere(uninstalled: list[op.Uninstalled], is_done: bool) -> Wording:
+    rows, lines = [], []
+    for each in uninstalled:
+        plugin, slot, _ = each.removal
+        where = present(projectPath=slot.project and str(slot.project))
+        rows.append(_row(each, is_done) | {"keptData": True} | where)
+        lines.append(f"{did(is_done, 'uninstall')} {plugin} from the {slot}.")
+    lines.append("Data, options and secrets are kept." if rows else "It is installed nowhere.")
+    return Wording(lines, {"results": rows})
 
 
 def _word_prune(scope: str, pruned: list[PluginId], is_done: bool) -> Wording:
