@@ -1,5 +1,6 @@
 """The playbooks, run by ansible-core against local hosts that each have a scratch home."""
 
+import json
 import os
 import re
 import shutil
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.stories import deny, edit_json
 from tests.support.world import CHECKOUT, Script, github, plugin, read, skip_without, write
 
 # What `pip wheel --wheel-dir FOLDER .` leaves: mkt and all that it needs.
@@ -24,7 +26,8 @@ class Fleet:
         self.hosts = {name: world.another(name) for name in ("alpha", "beta", "gamma")}
         variables = {}
         for name, host in self.hosts.items():
-            python = Script(f"#!/bin/sh\nHOME='{host.home}' exec '{sys.executable}' \"$@\"\n")
+            logs_in = f"[ \"$HOME\" = '{world.home}' ] && HOME='{host.home}'"
+            python = Script(f"#!/bin/sh\n{logs_in}\nexec '{sys.executable}' \"$@\"\n")
             variables[name] = {
                 "ansible_python_interpreter": str(write(host.root, {"python": python}) / "python"),
                 "mkt_project": str(host.project),
@@ -112,3 +115,30 @@ def test_a_package_name_is_refused(fleet):
 
     assert "an absolute path or a URL" in shown
     assert not list(fleet.hosts["alpha"].home.iterdir())
+
+
+def test_every_user_of_a_machine_gets_the_policy_and_is_verified_and_audited(world, fleet):
+    users = [world.another(f"users/{name}") for name in ("ann", "bob")]
+    for user in users:
+        user.home.rmdir()
+        user.home = world.new_project(f"homes/{user.root.name}")
+        user.env["HOME"] = str(user.home)
+    ann, bob = users
+    bob.mkt("install", "format", "--marketplace", "acme/tools")
+    world.set_policy(**SETTINGS)
+    deny(world, plugin="format")
+    edit_json(world.root / "hosts.json", lambda i: i["all"]["hosts"]["alpha"].pop("mkt_project"))
+    given = {"mkt_homes": f"{world.root}/homes/*", "mkt_venv": str(world.root / "opt")}
+    options = "--limit", "alpha", "--extra-vars", json.dumps(given)
+
+    fleet.play("provision.yml", *options)
+
+    for user in users:
+        user.set_policy(**SETTINGS)
+        assert list(user.start_claude().plugins) == ["lint@tools"]
+    write(ann.home / ".claude/plugins/cache/tools/lint/1.0.0", {"added.sh": "x"})
+    assert "content_modified" in fleet.play("provision.yml", *options, status=2)
+    fleet.play("audit.yml", *options)
+    reports = [read(world.root / f"audit/alpha-{name}.json") for name in ("ann", "bob")]
+    assert [report["summary"]["errors"] for report in reports] == [1, 0]
+    assert "alpha-bob" in (world.root / "audit/report.html").read_text()

@@ -211,6 +211,7 @@ def test_a_marketplace_repository_is_checked_entry_by_entry(world):
 
     assert sorted((f["rule"], f["subject"]) for f in report["findings"]) == [
         ("insecure-transport", "remote@tools"),
+        ("not-searched", str(world.project)),
         ("runs-code", "hooked@tools"),
         ("secret-in-source", "remote@tools"),
         ("settings-unreadable", "broken@tools"),
@@ -302,7 +303,7 @@ def test_a_folder_or_file_that_may_not_be_read_is_a_finding(world):
 
 def test_the_fix_for_a_blocked_marketplace_that_is_only_declared_works(world):
     write(world.project, {SETTINGS: TOOLS})
-    world.set_policy(strictKnownMarketplaces=[])
+    world.set_policy(strictKnownMarketplaces=[], disableSideloadFlags=True)
     [finding] = audit(world, ".", status=1)["findings"]
 
     world.run(*finding["fix"].split("`")[1].split())

@@ -42,6 +42,7 @@ def test_the_verdicts_on_what_claude_code_installed_are_claude_codes(world):
         ("marketplace-blocked", "extras"),
         ("marketplace-undeclared", "tools"),
         ("plugin-blocked", "format@tools"),
+        ("policy-gap", "strictKnownMarketplaces"),
     ]
     assert rows["lint@tools"]["commit"] == commit
     assert [code["command"] for code in rows["db@extras"]["code"]] == ["npx db@1.0.0"]
@@ -212,7 +213,11 @@ def test_another_policy_judges_snapshots_afresh(world, snapshots):
 
     report = audit(world, snapshots, "--policy", policy, "--ignore", "name-conflict", status=1)
 
-    assert serious(report) == [("laptop (two)", "marketplace-blocked")]
+    assert serious(report) == [
+        ("laptop (one)", "ban-missing"),
+        ("laptop (two)", "ban-missing"),
+        ("laptop (two)", "marketplace-blocked"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def test_gaps_in_a_policy(world, policy, gap):
 def test_a_drop_in_that_widens_the_allowlist_is_named_with_its_line(world):
     drop_in = "managed-settings.d/team.json"
     files = {
-        "managed-settings.json": {ALLOW: [github("acme/*")]},
+        "managed-settings.json": {ALLOW: [github("acme/*")], "disableSideloadFlags": True},
         drop_in: {ALLOW: [github("acme/*"), github("stranger/*")]},
     }
     folder = write(world.root / "policy", files)
@@ -95,7 +95,7 @@ def test_the_official_marketplace_needs_no_declaration_but_does_need_allowing(wo
 
 def test_a_named_policy_stands_in_for_the_machines(world):
     checkout(world, "a", declaring("tools", github("acme/tools"), "lint"))
-    world.set_policy(strictKnownMarketplaces=[])
+    world.set_policy(strictKnownMarketplaces=[], disableSideloadFlags=True)
 
     assert found(audit(world, ".")) == [("marketplace-blocked", "tools")]
     assert found(audit(world, ".", "--policy", policy_file(world, {}))) == []
@@ -129,11 +129,12 @@ def test_the_suggested_allowlist_admits_the_fleet_less_refused_names(world):
 
     ran = world.mkt("policy", "suggest", ".")
 
-    report = audit(world, ".", "--policy", policy_file(world, ran.out))
+    report = audit(world, ".", "--policy", policy_file(world, ran.json))
     blocked = set(found(report, "marketplace-blocked", "policy-gap"))
     assert blocked == {("marketplace-blocked", "claude-plugins-v2")}
     assert 'Left out "claude-plugins-v2"' in ran.err
     assert "*" not in ran.out
+    assert "disableSideloadFlags" in ran.err
     assert SECRET not in ran.out + ran.err
     world.mkt("audit", ".", "-o", world.root / "fleet.json", status=1)
     assert world.mkt("policy", "suggest", world.root / "fleet.json").out == ran.out

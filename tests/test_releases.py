@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.samples import unpack
-from tests.support.stories import assert_whole, release, runs, teammate
+from tests.support.stories import assert_whole, deny, release, runs, teammate
 from tests.support.world import catalog, github, plugin, write
 
 PINNED = ["far1", "near1"]
@@ -105,3 +105,11 @@ def test_its_audit_snapshot_is_read(world):
     report = world.json("audit", "audit.json", status=None)
 
     assert report["summary"]["plugins"] == 2
+
+
+def test_its_audit_snapshot_has_no_hashes_and_so_does_not_pass_for_clean(world):
+    deny(world, hash=f"sha256:{'a' * 64}")
+
+    report = world.json("audit", "audit.json", status=1)
+
+    assert {"not-checked", "ban-missing"} <= {finding["rule"] for finding in report["findings"]}

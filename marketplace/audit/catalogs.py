@@ -17,7 +17,7 @@ from marketplace.model.sources import Git, Local, storable
 from marketplace.origins.base import Origin
 from marketplace.state.document import Document
 from marketplace.system import files
-from marketplace.system.checkouts import head_commit
+from marketplace.system.checkouts import git_dir, head_commit
 
 _REMOTE = r'(?m)^\[remote "origin"\][^[]*?^[ \t]*url[ \t]*=[ \t]*(\S+)'
 
@@ -57,7 +57,7 @@ def _inspect(row: PluginUse, entry: Entry, root: Path, findings: Findings) -> No
         findings.add(breach, row.file, row.line)
     real = Path(os.path.realpath(root / entry.folder)) if entry.folder else None
     if entry.folder and real and real.is_dir() and real.is_relative_to(os.path.realpath(root)):
-        contents.inspect_folder(row, root / entry.folder, entry, findings)
+        contents.inspect_folder(row, root / entry.folder, root, entry, findings)
     else:
         for risk in entry_risks(entry):
             findings.add_risk(risk, row.id, row.file, row.line)
@@ -66,5 +66,5 @@ def _inspect(row: PluginUse, entry: Entry, root: Path, findings: Findings) -> No
 
 def _published_at(root: Path) -> SharedSource:
     """Whether a reserved name is refused depends on that."""
-    remote = re.search(_REMOTE, files.read_text(root / ".git/config") or "")
+    remote = re.search(_REMOTE, files.read_text(git_dir(root) / "config") or "")
     return shared(storable(Git(remote[1])) if remote else Local(str(root)))

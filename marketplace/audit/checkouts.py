@@ -8,6 +8,7 @@ from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import Findings
 from marketplace.audit.inventory import Site
 from marketplace.audit.masking import inert
+from marketplace.audit.own_files import search_hidden_text
 from marketplace.audit.settings_files import SettingsRows, check_row, read_settings
 from marketplace.model.sources import matches
 from marketplace.state.settings import Settings
@@ -20,15 +21,15 @@ def read_checkout(
 ) -> Site:
     """`present` are the names in its .claude folder."""
     folder = Path(project)
-    files = [
-        read_settings(
-            Settings(folder / f".claude/{name}", scope, folder),
-            findings,
-            has_lock=scope == "project" and "mkt.lock" in present,
-        )
-        for name, scope in SETTINGS_FILES.items()
-        if name in present
-    ]
+    files, unsearched = [], set(present) - {"mkt.lock"}
+    for name in (name for name in SETTINGS_FILES if name in present):
+        settings = Settings(folder / f".claude/{name}", SETTINGS_FILES[name], folder)
+        has_lock = settings.scope == "project" and "mkt.lock" in present
+        files.append(read_settings(settings, findings, has_lock=has_lock))
+        if settings.fault or (settings.raw or b"").isascii():
+            unsearched.remove(name)
+    if unsearched:
+        search_hidden_text(folder, sorted(unsearched), findings)
     site = _site(project, files, owner, findings)
     if "skills" in present and not owner:
         site.plugins = contents.with_skills(site.plugins, folder, findings)

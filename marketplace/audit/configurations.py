@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from marketplace.audit import contents
 from marketplace.audit.findings import UNREADABLE, Findings
 from marketplace.audit.hygiene import entry_breaches
-from marketplace.audit.inventory import MarketplaceUse, PluginUse, Site, shared
+from marketplace.audit.inventory import MarketplaceUse, Pin, PluginUse, Site, shared
 from marketplace.audit.lines import key_lines
 from marketplace.audit.masking import inert
 from marketplace.audit.settings_files import SettingsRows, check_row, read_settings
@@ -26,6 +26,7 @@ from marketplace.state.places import Places
 from marketplace.state.program import claude_version
 from marketplace.state.receipts import receipt_of
 from marketplace.state.records import Record
+from marketplace.system import native
 
 _ABSENCES = ("folder-missing", "marketplace-missing", "path-moved", "source-missing")
 
@@ -166,11 +167,31 @@ class Configuration:
             self._described[state.id, state.folder] = self._describe(state)
         if self._verifies and state.record and os.path.isdir(state.record.folder):
             self._verify(state.record, pin)
-        return replace(self._described[state.id, state.folder], scope=state.slot.scope)
+        row = replace(self._described[state.id, state.folder], scope=state.slot.scope)
+        if pin and pin.hash != row.hash:
+            row.pin = Pin(inert(pin.version), pin.hash)
+        return row
 
     def _describe(self, state: PluginState) -> PluginUse:
         if state.id.is_in_skills_folder:
-            return contents.skills_row(state, self._findings)
+            row = contents.skills_row(state, self._findings)
+        else:
+            row = self._describe_install(state)
+        try:
+            self._add_hashes(row, state)
+        except UNREADABLE as error:
+            self._findings.unreadable(state.folder, error, row.id)
+        return row
+
+    def _add_hashes(self, row: PluginUse, state: PluginState) -> None:
+        places = self._installation.places
+        row.set_hashes(possible := state.hashes(places))
+        if not native.HAS_MODES_AND_LINKS and not (
+            state.record and receipt_of(places, state.record)
+        ):
+            row.hash, row.other_hashes = None, tuple(possible)  # right only if it has no run bit
+
+    def _describe_install(self, state: PluginState) -> PluginUse:
         file, line = inert(str(self._installation.records.path)), self._lines.get(str(state.id), 1)
         row = PluginUse(
             inert(str(state.id)), "", file, line, setting=False, installed=bool(state.record)
@@ -183,6 +204,7 @@ class Configuration:
                 self._findings.add(breach, file, line)
         if not state.folder or not os.path.isdir(state.folder):
             self.absent += 1
+            row.is_absent = self._is_whole
         contents.inspect(row, state.plugin, state.problems, self._findings)
         return row
 

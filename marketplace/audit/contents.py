@@ -22,7 +22,7 @@ from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
-from marketplace.state.fingerprints import fingerprint_leniently, possible_hashes
+from marketplace.state.fingerprints import fingerprint_leniently, possible_hashes, source_hashes
 from marketplace.state.receipts import Receipt
 from marketplace.system import native
 
@@ -62,7 +62,14 @@ def inspect(
         findings.add(Breach.of("runs-code", row.id, f"It has {counts}.", fix), row.file, row.line)
 
 
-def inspect_folder(row: PluginUse, folder: Path, entry: Entry, findings: Findings) -> None:
+def inspect_folder(
+    row: PluginUse, folder: Path, root: Path, entry: Entry, findings: Findings
+) -> None:
+    """For a plugin's source. Its links may lead anywhere in `root`."""
+    try:
+        row.set_hashes(source_hashes(folder, root))
+    except UNREADABLE as error:
+        findings.unreadable(folder, error, row.id)
     inspect(row, *read_contents(PluginId.parse(row.id), folder, entry, lambda: None), findings)
 
 
@@ -111,7 +118,7 @@ def with_skills(plugins: list[PluginUse], project: Path, findings: Findings) -> 
     for name, folder in skills_folder_plugins(project / ".claude/skills"):
         row = PluginUse(inert(str(name)), "project", inert(str(folder / MANIFEST)), 1, True, True)
         row.setting = rows.pop(row.id, row).setting
-        inspect_folder(row, folder, NO_ENTRY, findings)
+        inspect_folder(row, folder, folder, NO_ENTRY, findings)
         rows[row.id] = row
     return list(rows.values())
 

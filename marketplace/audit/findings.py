@@ -13,6 +13,8 @@ from marketplace.model.risks import RISKS, Risk, Rule, Severity
 RULES = {
     "marketplace-blocked": Rule("error", "Policy refuses a marketplace's source."),
     "plugin-blocked": Rule("error", "Policy turns off a plugin that is enabled or installed."),
+    "plugin-denied": Rule("error", "mkt.toml denies a plugin's name, version or content."),
+    "not-checked": Rule("error", "Content that had to be checked could not be read."),
     "name-refused": Rule("error", "Claude Code refuses a marketplace's name."),
     "secret-in-source": Rule("error", "A source holds a password or token."),
     "settings-unreadable": Rule("error", "A file, folder or entry cannot be read."),
@@ -24,6 +26,10 @@ RULES = {
     "insecure-transport": Rule("warning", "A source is fetched without encryption."),
     "plugin-failing": Rule("warning", "An enabled plugin does not load, or only in part."),
     "policy-gap": Rule("warning", "Policy does not do what it seems to."),
+    "ban-missing": Rule("warning", "A host's policy lacks a ban that it should have."),
+    "host-stale": Rule("warning", "A host's snapshot is old."),
+    "waiver-expired": Rule("warning", "A waiver has ended."),
+    "waiver-unused": Rule("note", "A waiver covers no finding."),
     "unpinned": Rule("note", "Whoever controls a source decides what is installed next."),
     "runs-code": Rule("note", "A plugin or marketplace runs code."),
     **RISKS,
@@ -81,9 +87,17 @@ class Findings:
         where = (host or self.host, inert(str(file)), line)
         self.found[Finding(rule, RULES[rule].severity, *where, subject, message, fix)] = None
 
-    def add_risk(self, risk: Risk, plugin: str, file: object, line: int | None) -> None:
-        fix = f"Read it there, then tell its publisher or run `mkt disable {quote(plugin)}`."
-        rule, *words = Breach.of(risk.rule, plugin, risk.message, fix)
+    def take(self, other: "Findings") -> None:
+        self.found |= other.found
+        self.warnings += other.warnings
+
+    def add_risk(
+        self, risk: Risk, subject: str, file: object, line: int | None, fix: str = ""
+    ) -> None:
+        fix = (
+            fix or f"Read it there, then tell its publisher or run `mkt disable {quote(subject)}`."
+        )
+        rule, *words = Breach.of(risk.rule, subject, risk.message, fix)
         self.found[Finding(rule, risk.severity, self.host, inert(str(file)), line, *words)] = None
 
     def add_problem(self, problem: Problem, line: int | None = None) -> None:

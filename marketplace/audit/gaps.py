@@ -1,9 +1,11 @@
 """Where a policy does less than it seems to."""
 
+import json
 import os.path
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,12 +14,16 @@ from marketplace.audit.inventory import MarketplaceUse, Site
 from marketplace.audit.lines import key_lines, lines_of
 from marketplace.audit.masking import inert
 from marketplace.audit.settings_files import check_row, declared_row
+from marketplace.model.address import REPO
+from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.policy import (
     ALIASES,
     ALLOWLIST,
     BLOCKLIST,
     DECLARATIONS,
+    ENABLED,
+    NO_SIDELOADING,
     Policy,
     key_in_effect,
     misspellings,
@@ -39,8 +45,9 @@ def policy_site(documents: Mapping[Path, JsonObject], findings: Findings) -> Sit
         text = ""
         with suppress(OSError):  # only its line numbers are wanted
             text = files.read_text(path) or ""
-        for breach, line in _document_gaps(document, text, whole, admitted):
-            findings.add(breach, path, line)
+        for gaps in (_key_gaps, _list_gaps):
+            for breach, line in gaps(document, text, whole, admitted):
+                findings.add(breach, path, line)
         if (own := Policy([document]).allowlist) is not None:
             admitted = (admitted or set()) | set(map(str, own))
         key = key_in_effect(document, DECLARATIONS)
@@ -54,17 +61,30 @@ def policy_site(documents: Mapping[Path, JsonObject], findings: Findings) -> Sit
     return Site("policy", findings.host, next(iter(paths), ""), list(rows.values()), [], paths)
 
 
-def _document_gaps(
+def _key_gaps(
     document: JsonObject, text: str, whole: Policy, admitted: set[str] | None
 ) -> Iterator[tuple[Breach, int]]:
-    def at_key(key: str, message: str, fix: str) -> tuple[Breach, int]:
-        return Breach.of("policy-gap", key, message, fix), lines_of(text, None, [key])[0]
-
+    at_key = partial(_at_key, text)
     for key, meant in misspellings(document).items():
         yield at_key(key, "Claude Code knows no such key, so it has no effect.", f"Write {meant}.")
+    switches = as_object(document.get(ENABLED))
+    for key, line in key_lines(text, ENABLED, switches).items():
+        if gap := _switch_gap(key, switches[key]):
+            yield Breach.of("policy-gap", key, *gap), line
+    if not isinstance(document.get(ENABLED), dict | None):
+        yield at_key(ENABLED, "It is not an object, so it has no effect.", 'Write {"ID": false}.')
+    if admitted is None and whole.may_be_sideloaded and Policy([document]).allowlist is not None:
+        message = "--plugin-dir and --plugin-url load plugins that the allowlist never sees."
+        yield at_key(key_in_effect(document, ALLOWLIST), message, f'Set "{NO_SIDELOADING}": true.')
     for key, alias in ALIASES.items():
         if document.get(key) is not None and document.get(alias) is not None:
             yield at_key(alias, f"It is ignored, as the file also has {key}.", "Merge the two.")
+
+
+def _list_gaps(
+    document: JsonObject, text: str, whole: Policy, admitted: set[str] | None
+) -> Iterator[tuple[Breach, int]]:
+    at_key = partial(_at_key, text)
     for key in (key_in_effect(document, ALLOWLIST), BLOCKLIST):
         values = document.get(key)
         if not isinstance(values, list | None):
@@ -76,6 +96,31 @@ def _document_gaps(
         for index, (value, line) in enumerate(_with_lines(text, key, values)):
             for gap in _entry_gaps(value, key == BLOCKLIST, whole, admitted):
                 yield Breach.of("policy-gap", f"{key}[{index}]", *gap), line
+
+
+def _at_key(text: str, key: str, message: str, fix: str) -> tuple[Breach, int]:
+    return Breach.of("policy-gap", key, message, fix), lines_of(text, None, [key])[0]
+
+
+def _switch_gap(key: str, value: object) -> _Gap | None:
+    if not isinstance(value, bool | list):
+        return (
+            f"{json.dumps(value)} is neither true nor false, so it has no effect.",
+            "Write true or false, with no quotes.",
+        )
+    if "*" in key:
+        return (
+            "A key takes no wildcard, so it has no effect.",
+            f"Name each plugin, or use {BLOCKLIST}.",
+        )
+    if not PluginId.parse(key).marketplace:
+        return "A key with no marketplace has no effect.", "Write NAME@MARKETPLACE."
+    if key.count("@") > 1 or key != "".join(key.split()):
+        return (
+            "No plugin has that id: it takes no version and no space.",
+            "Write NAME@MARKETPLACE. mkt.toml can deny a version.",
+        )
+    return None
 
 
 def _with_lines(text: str, key: str, listed: Any) -> Iterator[tuple[Any, int]]:
@@ -115,6 +160,12 @@ def _why_void(rule: Rule, blocks: bool) -> str | None:
             return "no marketplace comes from npm"
         case Git() | Url() if "*" in rule.url and not wildcard_owner(rule):
             return 'the only wildcard is "owner/*" in a github entry'
+        case Git(location, is_shorthand=True) if not re.fullmatch(
+            REPO, location
+        ) and not wildcard_owner(rule):
+            return '"repo" must be "owner/name", or "owner/*" for all of an owner'
+        case Git() | Url() if not address_of(rule):
+            return '"url" must be a whole address, with its scheme'
         case Local(path) if not blocks and path.startswith((".", "~")):
             return "a path must be absolute"
         case Local(path) if not blocks and path.startswith("/") and path != os.path.normpath(path):

@@ -1,6 +1,8 @@
 """The inventory: each place that was inspected, with its marketplaces and plugins."""
 
-from typing import Literal
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
@@ -39,6 +41,11 @@ class MarketplaceUse(Struct, rename="camel", omit_defaults=True, gc=False):
     status: str = ""  # ok, blocked, or a fault
 
 
+class Pin(Struct, frozen=True, gc=False):
+    version: str
+    hash: str
+
+
 class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
     id: str
     scope: str
@@ -54,11 +61,18 @@ class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
     version: str | None = None
     commit: str | None = None
     hash: str | None = None  # of its content, as a lock spells it
+    other_hashes: tuple[str, ...] = ()  # without a receipt: others that it may have come with
+    pin: Pin | None = None  # where the lock has other content than the install
+    is_absent: bool = False  # whether its folder is known to be gone
     source: str | None = None
     repository: SharedSource | None = None  # its own, where that is not its marketplace's
     description: str | None = None
     license: str | None = None
     code: tuple[Code, ...] = ()
+
+    def set_hashes(self, possible: Sequence[str]) -> None:
+        distinct = tuple(dict.fromkeys(possible))
+        self.hash, self.other_hashes = next(iter(distinct), None), distinct[1:]
 
     @property
     def marketplace(self) -> str:
@@ -78,6 +92,7 @@ class Site(Struct, omit_defaults=True, gc=False):
     plugins: list[PluginUse]
     files: tuple[str, ...] = ()  # of a policy: the main file and its drop-ins
     team: str | None = None  # its top folder under the audited path
+    commit: str | None = None  # of a bare repository, the one that was read
 
     def in_effect(self) -> dict[str, MarketplaceUse]:
         """Rows are in order of rank, but plugins come from what is registered."""
@@ -103,8 +118,18 @@ class Host(Struct, rename="camel", gc=False):
     name: str
     created_at: str  # when it was audited
     policy: str | None  # a digest of its managed settings and mkt.toml; None if it has neither
-    stale: bool = False  # audited long before the newest host
-    other_policy: bool = False  # than the one that it should have
+    stale: bool = False
+    other_policy: bool = False  # than most hosts have
+    bans: list[str] | None = None  # None where its snapshot does not say
+    lacks: list[str] = []  # the bans that it should have too
+
+
+class Pointer(NamedTuple):
+    """A plugin whose files lie elsewhere."""
+
+    row: PluginUse
+    site: Site
+    path: Path  # where its catalog file or its project can be read
 
 
 def shared(source: Source) -> SharedSource:

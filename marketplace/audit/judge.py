@@ -23,7 +23,7 @@ from marketplace.model.content import is_commit
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.names import OFFICIAL, OFFICIAL_SOURCE
-from marketplace.model.policy import ALLOWLIST, BLOCKLIST, Policy
+from marketplace.model.policy import ALLOWLIST, BLOCKLIST, Policy, stopping_setting
 from marketplace.model.sources import Git, Remote, matches
 
 _OFFICIAL_SOURCE = shared(OFFICIAL_SOURCE)
@@ -124,7 +124,7 @@ class Judge:
         if cause:
             plugin.status = "blocked"
             if plugin.setting or plugin.installed:
-                fix = f"Run `mkt uninstall {quote(plugin.id)}` there, or change the policy."
+                fix = _fix_for_blocked(site, plugin)
                 breach = Breach.of("plugin-blocked", plugin.id, cause, fix)
                 self._findings.add(breach, plugin.file, plugin.line, site.host)
         elif plugin.status == "ok":
@@ -142,8 +142,7 @@ class Judge:
                 f"It comes from {plugin.repository.label}, which {BLOCKLIST} names. "
                 "Claude Code installs it all the same, as it judges only marketplaces."
             )
-            fix = f'Set "{plugin.id}": false in the managed enabledPlugins.'
-            breach = Breach.of("policy-gap", plugin.id, message, fix)
+            breach = Breach.of("policy-gap", plugin.id, message, stopping_setting(plugin.id))
             self._findings.add(breach, plugin.file, plugin.line, site.host)
 
     def _sharing_breach(
@@ -180,6 +179,13 @@ def changes(site: Site, current: Judge, proposed: Judge) -> Iterator[Impact]:
             )
             where = key[1] or site.path
             yield Impact("gains", key[0], site.host, where, f"it is now {reason}", site.team)
+
+
+def _fix_for_blocked(site: Site, plugin: PluginUse) -> str:
+    if site.kind == "seed":
+        return "Build the seed again without it, or change the policy."
+    command = "mkt sync" if plugin.installed else f"mkt uninstall {quote(plugin.id)}"
+    return f"Run `{command}` there, or change the policy."
 
 
 def _loss(plugin: PluginUse | None, policy: Policy) -> str:

@@ -3,29 +3,71 @@
 import re
 from typing import Any
 
+from marketplace.model.content import COMMIT
 from marketplace.model.text import MASK, is_secret_userinfo, printable, redact, redact_json
 
 _LONGEST = 2000
-_SECRET_NAME = r"(?:token|key|secret|passw|pwd|auth|credential|cookie)[\w-]{0,40}"
+_SECRET_NAME = (
+    r"(?:token|key|secret|pass(?![a-z])|passw|passphrase|pwd|auth|bearer|credential|cookie|jwt"
+    r"|(?<![a-z])pat(?![a-z]))[\w-]{0,40}"
+)
 _VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?!["']?\$)(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _NAMED_SECRET = re.compile(
-    rf"""(?i)({_SECRET_NAME}["']?(?:=|: *)|(?<!\S)-[\w-]{{0,40}}{_SECRET_NAME} +|"""
+    rf"""(?i)({_SECRET_NAME}["']?(?:=|: *)|(?<!\S)-[\w-]{{0,40}}{_SECRET_NAME} +(?!-)|"""
     rf"(?<!\S)(?:-u|--user) +(?=\S+:)|Bearer +){_VALUE}"
+)
+_URL = r"""((?:git:)?\b[a-z+]{2,12}://[^/\s"']*)(/[^\s"']*)"""
+_WORD = r"[\w-]{16,}"
+_UUID = r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+_TOKEN_PREFIX = r"gh[pousr]_|github_pat_|gl[a-z]{2,4}-(?=.*\d)|xox[a-z]-|sk[-_](?=.*\d)|AKIA"
+_BEFORE_A_COMMIT = (
+    r"(?:/(?:archive|blob|commit|raw|tarball|tree|zipball|tar\.gz|zip)/|[@#]|ref=|sha256[:=]"
+    r"|//(?:raw|gist)\.githubusercontent\.com/.*/)$"
 )
 
 
 def inert(text: str) -> str:
     """Control characters, invisible ones and lone surrogates are spelled out."""
     text = redact(text)
-    return printable(f"{text[:_LONGEST]}…" if len(text) > _LONGEST else text, spared="")
+    text = f"{text[:_LONGEST]}…" if len(text) > _LONGEST else text
+    return printable(re.sub(_URL, _masked_path, text) if "://" in text else text, spared="")
 
 
 def masked_command(command: str) -> str:
     """Also masks values that are named like secrets, and words that look like tokens."""
     command = _NAMED_SECRET.sub(rf"\1{MASK}", redact(command)[: _LONGEST + 1])
-    return inert(
-        re.sub(r"[\w-]{20,}", lambda m: MASK if is_secret_userinfo(m[0]) else m[0], command)
-    )
+    return inert(re.sub(_WORD, _masked_word, command))
+
+
+def _masked_word(word: re.Match[str]) -> str:
+    is_digest = re.fullmatch(COMMIT, word[0])
+    return MASK if not is_digest and _looks_like_token(word[0]) else word[0]
+
+
+def _masked_path(url: re.Match[str]) -> str:
+    """Some servers take their secret as a part of the path. A repository's path is its name."""
+    origin, path = url.groups()
+    if origin.startswith(("git", "ssh", "file")) or re.search(r"\.git\b|/_git/", path):
+        return url[0]
+
+    def masked(word: re.Match[str]) -> str:
+        is_revision = re.search(_BEFORE_A_COMMIT, origin + path[: word.start()])
+        if is_revision and re.fullmatch(COMMIT, word[0]):
+            return word[0]
+        return MASK if _looks_like_token(word[0]) else word[0]
+
+    return origin + re.sub(_WORD, masked, path)
+
+
+def _looks_like_token(word: str) -> bool:
+    """A name is made of words. A token changes between cases and digits every few characters."""
+    if re.match(_TOKEN_PREFIX, word) or re.fullmatch(_UUID, word):
+        return True
+    for part in (part for part in re.split("[-_]", word) if len(part) >= 16):
+        runs = re.findall(r"[A-Z]?[a-z]+|[A-Z]+|\d+", part)
+        if len(part) < 3.2 * len(runs) or is_secret_userinfo(part):
+            return True
+    return False
 
 
 def masked_json(value: Any) -> Any:

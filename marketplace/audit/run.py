@@ -2,22 +2,32 @@
 
 import os
 import socket
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from functools import cache
+from itertools import count
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from marketplace.audit import snapshots
-from marketplace.audit.findings import RULES, UNREADABLE, Finding, Findings
-from marketplace.audit.inventory import Host, Site
-from marketplace.audit.judge import JUDGED_RULES, Judge, changes
+from marketplace.audit.denials import find_denied
+from marketplace.audit.findings import UNREADABLE, Breach, Findings
+from marketplace.audit.hosts import bans_of, compare_hosts, this_host
+from marketplace.audit.inventory import Host, Impact, Pointer, Site
+from marketplace.audit.judge import Judge, changes
 from marketplace.audit.masking import inert
+from marketplace.audit.merging import merge
 from marketplace.audit.names import compare_names
 from marketplace.audit.report import Proposal, Report
 from marketplace.audit.scan import Scan
+from marketplace.audit.weighing import Rules, read_rules, split_known, weigh
 from marketplace.model import clock
-from marketplace.model.jsontext import JsonObject
-from marketplace.model.risks import SEVERITIES, Severity
+from marketplace.model.policy import Policy
+from marketplace.model.risks import Severity
+from marketplace.model.text import plural
 from marketplace.state import managed
+from marketplace.state.devices import Documents
 from marketplace.state.places import Places
 
 
@@ -30,59 +40,132 @@ class Arguments(NamedTuple):
     fail_on: Severity | Literal["never"] = "error"
     host: str | None = None
     output: Path | None = None
+    rules: Path | None = None
+    baseline: Path | None = None
+    fetches: bool = False
 
 
 def audit(arguments: Arguments) -> Report:
     findings = Findings(inert(arguments.host or socket.gethostname()))
+    arguments, now, root = _with_named_policy(arguments), clock.timestamp(), _root(arguments.paths)
+    rules = read_rules(arguments.rules)
+    baseline = snapshots.read_baseline(arguments.baseline, root) if arguments.baseline else None
     named = managed.documents_at(arguments.policy) if arguments.policy else None
-    current = managed.documents_at(arguments.against) if arguments.against else None
     unread = Findings(findings.host)  # of the machine's policy, which may turn out not to matter
-    documents = named or _machine_policy(unread)
-    scan = Scan(findings, documents, verifies=arguments.verify, output=arguments.output)
-    if arguments.paths:
-        scan.paths(arguments.paths)
-    else:
-        scan.machine(Places.from_environment())
-    merged = _merge(scan, findings, rejudged=named is not None)
+    machine = _machine_policy(unread)
+    scan = _scan(arguments, named or machine, findings)
+    read = snapshots.read_all(scan.snapshots, {findings.host} if scan.sites else set(), findings)
+    merged, hosts = merge(read, findings, new_policy=bool(named), new_rules=bool(rules.named))
     sites, differences = scan.sites + merged, None
-    if not sites and not findings.found:
+    is_of_policy = any(path.name == managed.MANAGED_FILE.name for path in arguments.paths)
+    if not sites and not findings.found and not is_of_policy:
         findings.warnings.append("There is no checkout, configuration, catalog or snapshot there.")
+    if scan.sites and not named:
+        findings.take(unread)
     if named or scan.sites:
-        findings.found |= unread.found
-        findings.warnings += unread.warnings
-        judge = Judge(documents, findings)
-        if not arguments.paths and not named:
-            config = Places.from_environment().config
-            findings.warnings += managed.unreadable_policy(judge.policy, config)
-        if current:
-            before = Judge(current, Findings(findings.host))
-            differences = [change for site in sites for change in changes(site, before, judge)]
-        else:
-            for site in sites if named else scan.sites:
-                judge.judge(site)
-        sites += [judge.site] if documents else []
+        judge = Judge(named or machine, findings)
+        differences = _judge(judge, sites if named else scan.sites, arguments, findings)
+        sites += [judge.site] if named or machine else []
+    own = this_host(findings.host, now, machine, rules.machine)
+    compare_hosts(hosts, merged, _expected_bans([own, *hosts], named, rules), findings)
     compare_names(sites, findings)
-    kept = sorted((f for f in findings.found if f.rule not in arguments.ignored), key=_rank)
-    warnings = list(dict.fromkeys(map(inert, findings.warnings)))
-    proposal = None
-    if arguments.policy:
-        against = inert(str(arguments.against)) if arguments.against else None
-        proposal = Proposal(inert(str(arguments.policy)), against)
-    now = clock.timestamp()
+    find_denied(sites, rules.whole, findings)
+    kept, waived = weigh(findings, rules, arguments.ignored, root)
+    new, known = split_known(kept, baseline, findings.host, root, rules) if baseline else (kept, [])
     return Report(
         host=findings.host,
-        root=_root(arguments.paths),
-        hosts=[Host(name, now, None) for name in dict.fromkeys(site.host for site in sites)],
+        root=root,
+        hosts=[own, *hosts] if scan.sites else hosts,
         sites=sites,
-        findings=kept,
-        waived=[],
-        known=[],
-        proposal=proposal,
+        findings=new,
+        waived=waived,
+        known=known,
+        proposal=_proposal(arguments),
         changes=differences,
-        warnings=warnings,
+        warnings=list(dict.fromkeys(map(inert, findings.warnings))),
         fail_on=arguments.fail_on,
         created_at=now,
     )
+
+
+def _with_named_policy(arguments: Arguments) -> Arguments:
+    """A lone managed-settings.json among the paths is the policy; a policy's folder has rules."""
+    policy, rules = arguments.policy, arguments.rules
+    files = [path for path in arguments.paths if path.name == managed.MANAGED_FILE.name]
+    if not policy and len(files) == 1:
+        policy = files[0].parent
+    if policy and not rules and (beside := policy / managed.RULES_FILE.name).is_file():
+        rules = beside if beside != managed.RULES_FILE else None
+    return arguments._replace(policy=policy, rules=rules)
+
+
+def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
+    with ExitStack() as stack:
+        folder = cache(lambda: Path(stack.enter_context(_temporary_folder())).resolve())
+        numbers = count()
+        scan = Scan(
+            findings,
+            policy,
+            verifies=arguments.verify,
+            unwanted={arguments.output, arguments.baseline},
+            scratch=lambda: folder() / str(next(numbers)),
+        )
+        if arguments.paths:
+            scan.paths(arguments.paths)
+        else:
+            scan.machine(Places.from_environment())
+        if arguments.fetches:
+            from marketplace.audit.pointed import fetch_all  # loads the resolver
+
+            fetch_all(scan.pointers, folder() / "fetched", findings)
+        else:
+            _say_unread(scan.pointers, findings)
+    return scan
+
+
+def _temporary_folder() -> AbstractContextManager[str]:
+    import tempfile
+
+    return tempfile.TemporaryDirectory(prefix="mkt-", ignore_cleanup_errors=True)
+
+
+def _say_unread(pointers: Sequence[Pointer], findings: Findings) -> None:
+    by_catalog = Counter(site.path for _, site, _ in pointers if site.kind == "catalog")
+    for path, number in by_catalog.items():
+        message = f"The files of {plural(number, 'entry', 'entries')} lie elsewhere, unread."
+        findings.add(Breach.of("not-searched", path, message, "Add --fetch."), path, None)
+    if distinct := {(row.id, row.hash, row.source) for row, _, _ in pointers}:
+        what = f"{plural(len(distinct), 'plugin')} that locks or catalogs only point to"
+        findings.warnings.append(f"The files of {what} were not read. --fetch reads them.")
+
+
+def _judge(
+    judge: Judge, sites: list[Site], arguments: Arguments, findings: Findings
+) -> list[Impact] | None:
+    if not arguments.paths and not arguments.policy:
+        config = Places.from_environment().config
+        findings.warnings += managed.unreadable_policy(judge.policy, config)
+    governed = [site for site in sites if site.kind != "policy"]
+    if arguments.against:
+        before = Judge(managed.documents_at(arguments.against), Findings(findings.host))
+        return [change for site in governed for change in changes(site, before, judge)]
+    for site in governed:
+        judge.judge(site)
+    return None
+
+
+def _expected_bans(hosts: list[Host], named: Documents | None, rules: Rules) -> set[str]:
+    """Those that were named, or else every ban that any host has."""
+    if named or rules.named:
+        return set(bans_of(Policy((named or {}).values()), rules.whole))
+    return {ban for host in hosts for ban in host.bans or ()}
+
+
+def _proposal(arguments: Arguments) -> Proposal | None:
+    if not arguments.policy:
+        return None
+    against = inert(str(arguments.against)) if arguments.against else None
+    return Proposal(inert(str(arguments.policy)), against)
 
 
 def _root(paths: Sequence[Path]) -> str:
@@ -92,50 +175,10 @@ def _root(paths: Sequence[Path]) -> str:
     return inert(os.path.join(os.path.commonpath(folders), ""))
 
 
-def _machine_policy(findings: Findings) -> dict[Path, JsonObject]:
+def _machine_policy(findings: Findings) -> Documents:
     try:
         return managed.machine_documents()
     except UNREADABLE as error:
         findings.unreadable(managed.MANAGED_FILE, error)
         findings.warnings.append("The managed settings cannot be read, so no policy was applied.")
         return {}
-
-
-def _merge(scan: Scan, findings: Findings, *, rejudged: bool) -> list[Site]:
-    """A snapshot keeps the verdicts of its own host's policy, unless another is named."""
-    sites: list[Site] = []
-    taken = {findings.host} if scan.sites else set()
-    for snapshot in snapshots.read_all(scan.snapshots, taken, findings):
-        sites += [site for site in snapshot.sites if not (rejudged and site.kind == "policy")]
-        findings.warnings += snapshot.warnings
-        for plugin in (plugin for site in snapshot.sites for plugin in site.plugins if rejudged):
-            plugin.loads = None  # which only that machine's files could tell
-        is_stale = _verdict_test(snapshot.sites) if rejudged else None
-        for finding in snapshot.findings:
-            if finding.rule != "name-conflict" and not (is_stale and is_stale(finding)):
-                findings.found[finding] = None
-    return sites
-
-
-def _verdict_test(sites: list[Site]) -> Callable[[Finding], bool]:
-    """Whether a finding came of judging these sites, and not of scanning them."""
-    policies = {(site.host, file) for site in sites for file in site.files}
-    plugins = {plugin.id for site in sites for plugin in site.plugins}
-
-    def is_verdict(finding: Finding) -> bool:
-        is_of_plugin = finding.subject in plugins
-        return (
-            finding.rule in JUDGED_RULES
-            or (finding.host, finding.file) in policies
-            or (finding.rule == "policy-gap" and is_of_plugin)
-            or (finding.rule == "unpinned" and not is_of_plugin)
-        )
-
-    return is_verdict
-
-
-_ORDER = {rule: position for position, rule in enumerate(RULES)}
-
-
-def _rank(finding: Finding) -> tuple[int, int]:
-    return SEVERITIES.index(finding.severity), _ORDER.get(finding.rule, len(_ORDER))

@@ -1,24 +1,33 @@
 """Finding what there is to inspect, on this machine or under some paths."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from marketplace.audit.catalogs import read_repository
 from marketplace.audit.checkouts import SETTINGS_FILES, read_checkout, read_settings_file
 from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import UNREADABLE, Findings
-from marketplace.audit.inventory import Site
+from marketplace.audit.gaps import policy_site
+from marketplace.audit.inventory import Pointer, Site
 from marketplace.audit.masking import inert
+from marketplace.audit.relabelling import relabel
+from marketplace.audit.seeds import seeded_rows
 from marketplace.audit.snapshots import looks_like_snapshot
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import CATALOG_PATH
 from marketplace.model.text import plural
+from marketplace.state.managed import MANAGED_FILE, documents_at
 from marketplace.state.places import Places, local_settings_folder
+from marketplace.state.seeds import INDEX
 
 _SKIPPED = frozenset({".git", "node_modules", ".claude", ".claude-plugin"})
 _CLAUDE_CODES_OWN = ("plugins", "marketplaces", "cache", "mkt", "projects", "skills")
+_GITS_OWN = ("objects", "refs", "logs", "hooks", "info", "branches", "modules", "lfs", "worktrees")
 _STATE_FILES = ("known_marketplaces.json", "installed_plugins.json")
+_DROP_INS = "managed-settings.d"
 _Entries = dict[str, os.DirEntry[str]]
 
 
@@ -29,14 +38,18 @@ class Scan:
         policy: Mapping[Path, JsonObject],
         *,
         verifies: bool,
-        output: Path | None,
+        unwanted: Collection[Path | None],
+        scratch: Callable[[], Path],
     ) -> None:
+        """`scratch` gives a new path, in a folder that lasts as long as the audit."""
         self._policy = policy
+        self._scratch = scratch
+        self.pointers: list[Pointer] = []
         self.sites: list[Site] = []
         self.snapshots: list[Path] = []
         self._findings = findings
         self._verifies = verifies
-        self._output = output  # an earlier report under this name is not input
+        self._unwanted = unwanted  # an earlier report, or the baseline, is not input
         self._configurations: list[Configuration] = []
         self._roots: set[str] = set()
         self._seen: set[str] = set()
@@ -53,6 +66,8 @@ class Scan:
             elif project == str(Path.cwd()):  # where the repository's local settings may apply
                 site = read_checkout(project, (), owner, self._findings)
                 self.sites += [site] if site.plugins else []
+        for seed in filter(Path.is_dir, places.seeds):
+            self._seed(str(seed))
         self._finish()
 
     def paths(self, paths: Sequence[Path]) -> None:
@@ -78,14 +93,18 @@ class Scan:
             if folder in self._roots:
                 self._seen.add(folder)
             entries = self._list(folder)
-            if places := _configuration_at(folder, entries):
-                self._configuration(places)
+            if "HEAD" in entries and "objects" in entries and "refs" in entries:
+                self._mirror(folder)  # which may hold its own worktrees
+                entries = {n: entry for n, entry in entries.items() if n not in _GITS_OWN}
+            if is_root := self._plugins_root(folder, entries):
                 entries = {n: entry for n, entry in entries.items() if n not in _CLAUDE_CODES_OWN}
             if ".claude" in entries:
                 owner = self._dot_claude(folder, entries, owner)
             if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
                 self._catalog(Path(folder, CATALOG_PATH))
-            is_in_checkout |= bool(places) or ".git" in entries or ".claude" in entries
+            if MANAGED_FILE.name in entries or _DROP_INS in entries:
+                self._policy_at(Path(folder))
+            is_in_checkout |= is_root or ".git" in entries or ".claude" in entries
             if not is_in_checkout:
                 self._loose_files(entries)
             below = [
@@ -102,6 +121,52 @@ class Scan:
         except OSError as error:
             self._findings.unreadable(folder, error)
             return {}
+
+    def _plugins_root(self, folder: str, entries: _Entries) -> bool:
+        """Whether the folder is a seed or a configuration, which is then read."""
+        places = _configuration_at(folder, entries)
+        has_no_records = "cache" in entries and "installed_plugins.json" not in entries
+        if INDEX in entries or (places and places.root == places.config and has_no_records):
+            self._seed(folder)
+        elif places:
+            self._configuration(places)
+        return bool(places) or INDEX in entries
+
+    def _seed(self, folder: str) -> None:
+        places = _places(folder, folder)
+        read = Configuration(places, self._policy, self._findings, is_live=False, verifies=False)
+        plugins = list(seeded_rows(places, self._findings, verifies=self._verifies))
+        self.sites.append(replace(read.site(), kind="seed", plugins=plugins))
+
+    def _mirror(self, folder: str) -> None:
+        from marketplace.audit import mirrors  # loads dulwich
+
+        unpacked, found = self._scratch(), Findings(self._findings.host)
+        try:
+            commit = mirrors.unpack(Path(folder), unpacked)
+        except UNREADABLE as error:
+            self._findings.unreadable(folder, error)
+            return
+        if commit:
+            inner = Scan(found, self._policy, verifies=False, unwanted=(), scratch=self._scratch)
+            inner._walk(str(unpacked))
+            inner._finish()
+            relabel(inner.sites, found, str(unpacked), folder)
+            self._findings.take(found)
+            for site in inner.sites:
+                site.commit = commit
+            self.sites += inner.sites
+            self.pointers += inner.pointers
+
+    def _policy_at(self, path: Path) -> None:
+        """One that is kept here, as in the repository from which it is delivered."""
+        try:
+            documents = documents_at(path)
+        except UNREADABLE as error:
+            self._findings.unreadable(path, error)
+            return
+        if documents.keys() != self._policy.keys():  # the one in force is judged later
+            self.sites.append(policy_site(documents, self._findings))
 
     def _dot_claude(
         self, folder: str, beside: _Entries, owner: Configuration | None
@@ -128,7 +193,9 @@ class Scan:
                 self._findings.unreadable(entries.pop(name).path, broken)
         try:
             if entries:
-                self.sites.append(read_checkout(project, entries, owner, self._findings))
+                self.sites.append(site := read_checkout(project, entries, owner, self._findings))
+                locked = (row for row in site.plugins if row.locked and not row.installed)
+                self.pointers += (Pointer(row, site, Path(project)) for row in locked)
         except UNREADABLE as error:
             self._findings.unreadable(f"{project}/.claude", error)
 
@@ -142,11 +209,16 @@ class Scan:
     def _catalog(self, path: Path) -> None:
         if site := read_repository(path, self._findings):
             self.sites.append(site)
+            self.pointers += (Pointer(row, site, path) for row in site.plugins if not row.hash)
 
     def _file(self, path: Path) -> None:
         try:
             if looks_like_snapshot(path):
-                self.snapshots += [] if path == self._output else [path]
+                self.snapshots += [] if path in self._unwanted else [path]
+            elif path.name == MANAGED_FILE.name:
+                self._policy_at(path.parent)
+            elif path.parent.name == _DROP_INS:
+                self._policy_at(path)
             elif path.name == "marketplace.json":
                 self._catalog(path)
             else:
@@ -163,9 +235,9 @@ class Scan:
                     self._link(entry.path)
                 elif name.endswith(".json") and entry.is_file():
                     path = Path(entry.path)
-                    if path != self._output and not entry.stat().st_size:
+                    if path not in self._unwanted and not entry.stat().st_size:
                         empty.append(path)
-                    elif path != self._output and looks_like_snapshot(path):
+                    elif path not in self._unwanted and looks_like_snapshot(path):
                         snapshots.append(path)
             except OSError as error:
                 self._findings.unreadable(entry.path, error)

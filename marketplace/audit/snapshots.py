@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from marketplace.audit.findings import UNREADABLE, Finding, Findings
-from marketplace.audit.inventory import SharedSource, Site, shared
+from marketplace.audit.inventory import Host, SharedSource, Site, shared
 from marketplace.audit.masking import inert, masked_json
 from marketplace.audit.report import Report
 from marketplace.model.errors import MktError
@@ -30,11 +30,16 @@ class _Header(Struct, rename="camel"):
     message: str = "it has no formatVersion"
 
 
-class Snapshot(Struct):
+class Snapshot(Struct, rename="camel"):
     host: str
+    created_at: str
     sites: list[Site]
     findings: list[Finding]
     warnings: list[str]
+    root: str | None = None
+    hosts: list[Host] = []
+    waived: list[Finding] = []
+    known: list[Finding] = []
 
 
 def render(report: Report) -> bytes:
@@ -50,7 +55,12 @@ def render(report: Report) -> bytes:
         warnings=report.warnings,
         summary=report.summary,
         changes=report.changes,
+        root=report.root,
+        proposal=report.proposal and present(**report.proposal._asdict()),
+        hosts=report.hosts,
         findings=report.findings,
+        waived=report.waived,
+        known=report.known,
         sites=report.sites,
     )
     return msgspec.json.encode(document, enc_hook=_masked_source) + b"\n"
@@ -76,13 +86,35 @@ def read_all(paths: Sequence[Path], taken: set[str], findings: Findings) -> list
         names = {h: inert(f"{h} ({file})" if claims[h] > 1 else h) for h in hosts[path]}
         for site in snapshot.sites:
             site.host = names[site.host]
-        snapshot.findings = [replace(f, host=names[f.host]) for f in snapshot.findings]
+        every = (*snapshot.findings, *snapshot.known, *snapshot.waived)
+        snapshot.findings = [replace(f, host=names[f.host]) for f in every]
+        if not snapshot.hosts:  # of a version that did not record them
+            snapshot.hosts = [Host(host, snapshot.created_at, None) for host in hosts[path]]
+        for host in snapshot.hosts:
+            host.name = names[host.name]
         snapshot.warnings = [f"{names[snapshot.host]}: {text}" for text in snapshot.warnings]
     return list(read.values())
 
 
 def _hosts(snapshot: Snapshot) -> set[str]:
-    return {snapshot.host, *(s.host for s in snapshot.sites), *(f.host for f in snapshot.findings)}
+    placed: list[Site | Finding] = [
+        *snapshot.sites,
+        *snapshot.findings,
+        *snapshot.known,
+        *snapshot.waived,
+    ]
+    return {snapshot.host, *(each.host for each in placed), *(host.name for host in snapshot.hosts)}
+
+
+def read_baseline(path: Path, root: str) -> Counter[tuple[str, ...]]:
+    """Its findings, but for the waived ones, which must return when their waiver ends."""
+    try:
+        snapshot = _read(path)
+    except UNREADABLE as error:
+        message = f"{path} is no snapshot to compare with: {error}"
+        raise MktError("snapshot_invalid", message) from None
+    then = root if snapshot.root is None else snapshot.root
+    return Counter(f.identity(snapshot.host, then) for f in (*snapshot.findings, *snapshot.known))
 
 
 def _readable(paths: Sequence[Path], findings: Findings) -> Iterator[tuple[Path, Snapshot]]:

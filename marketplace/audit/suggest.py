@@ -6,7 +6,7 @@ from marketplace.audit.masking import masked_json
 from marketplace.audit.report import Report
 from marketplace.model import names
 from marketplace.model.jsontext import JsonObject, canonical
-from marketplace.model.policy import ALLOWLIST
+from marketplace.model.policy import ALLOWLIST, NO_SIDELOADING
 from marketplace.model.rules import admits, parse_rule
 from marketplace.model.sources import Git, Source
 from marketplace.model.text import MASK
@@ -35,6 +35,9 @@ def suggest(report: Report) -> tuple[JsonObject, list[str]]:
     if any(plugin.marketplace == "skills-dir" for site in in_use for plugin in site.plugins):
         entries["~"] = {"source": "skills-dir"}
     warnings += _doubts(report, admitted)
+    warnings.insert(
+        0, f'No allowlist covers --plugin-dir. "{NO_SIDELOADING}": true turns that off.'
+    )
     return {ALLOWLIST: [entries[key] for key in sorted(entries)]}, list(dict.fromkeys(warnings))
 
 

@@ -4,8 +4,8 @@ import json
 import os
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, partial
 from pathlib import Path
 
 from marketplace.content.catalog import Entry
@@ -52,6 +52,30 @@ def entry_risks(entry: Entry) -> list[Risk]:
     return _in_entry_text(entry)
 
 
+def hidden_text_in(folder: Path, path: str) -> Iterable[Risk]:
+    """For a file that belongs to no plugin."""
+    is_prose = path.endswith(".md")
+    signs = partial(risks.hidden_text, is_prose=is_prose)
+    return _search_file(folder, path, MAX_BYTES, signs, is_prose=is_prose)
+
+
+def _search_file(
+    folder: Path, path: str, limit: int, signs: Callable[[str], Iterable[Sign]], *, is_prose: bool
+) -> Iterable[Risk]:
+    try:
+        with open(os.path.join(folder, path), "rb") as file:
+            data = file.read(8192)
+            if b"\0" in data and not (is_prose or data.startswith(b"#!")):
+                return ()
+            if os.fstat(file.fileno()).st_size > limit:
+                message = f"It is larger than {human_size(limit)}, and was not searched."
+                return [Sign("not-searched", message).at(path, None)]
+            text = (data + file.read()).decode(errors="replace")
+    except OSError:
+        return [Sign("not-searched", "It cannot be read.").at(path, None)]
+    return _placed(list(signs(text)), path, text)
+
+
 def _in_entry_text(entry: Entry) -> list[Risk]:
     # How it is fetched has rules of its own.
     rest = {key: value for key, value in entry.written.items() if key not in ("source", "headers")}
@@ -91,18 +115,8 @@ class _Search:
         if path.endswith("/"):
             return [Sign("not-searched", "Installed packages are not searched.").at(path, None)]
         is_prose = path.endswith(".md") or path == manifest.MANIFEST
-        try:
-            with open(os.path.join(self._plugin.folder, path), "rb") as file:
-                data = file.read(8192)
-                if b"\0" in data and not (is_prose or data.startswith(b"#!")):
-                    return ()
-                if os.fstat(file.fileno()).st_size > limit:
-                    message = f"It is larger than {human_size(limit)}, and was not searched."
-                    return [Sign("not-searched", message).at(path, None)]
-                text = (data + file.read()).decode(errors="replace")
-        except OSError:
-            return [Sign("not-searched", "It cannot be read.").at(path, None)]
-        return _placed(list(self._text_signs(path, text, is_prose=is_prose)), path, text)
+        signs = partial(self._text_signs, path, is_prose=is_prose)
+        return _search_file(self._plugin.folder, path, limit, signs, is_prose=is_prose)
 
     def _text_signs(self, path: str, text: str, *, is_prose: bool) -> Iterator[Sign]:
         yield from risks.in_any_text(text, is_prose=is_prose)

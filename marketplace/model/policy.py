@@ -14,6 +14,7 @@ BLOCKLIST = "blockedMarketplaces"
 DECLARATIONS = "extraKnownMarketplaces"
 ENABLED = "enabledPlugins"
 OPTIONS = "pluginConfigs"
+NO_SIDELOADING = "disableSideloadFlags"
 ALIASES = {ALLOWLIST: "allowedMarketplaces", DECLARATIONS: "additionalMarketplaces"}
 
 
@@ -33,10 +34,10 @@ def stopping_setting(plugin: PluginId | str) -> str:
 
 
 def misspellings(document: JsonObject) -> dict[str, str]:
-    """Keys that Claude Code ignores, each with the list that it looks meant to be."""
+    """Keys that Claude Code ignores, each with the key that it looks meant to be."""
     import difflib
 
-    lists = (ALLOWLIST, BLOCKLIST, ALIASES[ALLOWLIST])
+    lists = (ALLOWLIST, BLOCKLIST, ALIASES[ALLOWLIST], ENABLED, NO_SIDELOADING)
     close = {
         key: difflib.get_close_matches(key, lists, 1, 0.88) for key in document if key not in lists
     }
@@ -64,6 +65,7 @@ class Policy:
             other |= {key: value for key, value in document.items() if value is not None}
         hooks_only = other.get("allowManagedHooksOnly", False)
         self.forbids_commands = other.get("disableCommandPluginSources", hooks_only) is not False
+        self.may_be_sideloaded = other.get(NO_SIDELOADING) is not True
         self.has_helper = "policyHelper" in other
 
     @property

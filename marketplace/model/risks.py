@@ -20,13 +20,15 @@ class Rule(NamedTuple):
 
 
 RISKS = {
-    "hidden-text": Rule("error", "A plugin holds characters that a reviewer cannot see."),
+    "hidden-text": Rule(
+        "error", "A plugin or a .claude folder holds characters that a reviewer cannot see."
+    ),
     "secret-in-plugin": Rule("warning", "A plugin holds a token or a private key."),
     "download-to-shell": Rule("warning", "A plugin pipes a download to a shell."),
     "insecure-server": Rule("warning", "A plugin contacts a server without encryption."),
     "unpinned-package": Rule("warning", "A plugin runs a package with no exact version."),
     "unrestricted-bash": Rule("warning", "A skill or command may run anything without asking."),
-    "not-searched": Rule("note", "Part of a plugin was not searched for risks."),
+    "not-searched": Rule("note", "A plugin, or part of one, was not searched for risks."),
 }
 
 
@@ -75,8 +77,7 @@ _LOOPBACK = r"(?:.*\.)?localhost|127\.[\d.]+|::1|0\.0\.0\.0|host\.docker\.intern
 
 def in_any_text(text: str, *, is_prose: bool) -> Iterator[Sign]:
     """Code and data have honest uses for invisible characters that prose has not."""
-    if not text.isascii() and re.search(_SUSPECT, text):
-        yield from _hidden_text(text, is_prose=is_prose)
+    yield from hidden_text(text, is_prose=is_prose)
     for position, kind in secrets.tokens(text):
         lowered: Severity | None = "note" if kind == secrets.OFTEN_PUBLIC else None
         yield Sign("secret-in-plugin", f"It holds what looks like {kind}.", position, lowered)
@@ -123,7 +124,9 @@ def in_definition(definition: JsonObject) -> Iterator[Sign]:
             yield Sign("secret-in-plugin", message)
 
 
-def _hidden_text(text: str, *, is_prose: bool) -> Iterator[Sign]:
+def hidden_text(text: str, *, is_prose: bool) -> Iterator[Sign]:
+    if text.isascii() or not re.search(_SUSPECT, text):
+        return
     for flag in _FLAGS:
         text = text.replace(flag, "\U0001f3f4" * len(flag))
     for pattern, what in _DECEPTIVE.items():

@@ -54,10 +54,10 @@ def possible_hashes(folder: Path) -> list[str]:
 
 
 def source_hashes(folder: Path, root: Path) -> list[str]:
-    """For a plugin in a marketplace's own folder, where `root` is. The first is a lock's."""
+    """For a plugin in a marketplace's own folder, which `root` is."""
     every, ignored = fingerprint_source(folder, root), ignored_paths(folder)
     committed = fingerprint_source(folder, root, ignored) if ignored else every
-    tables = (without_by_products(committed), committed, every)
+    tables = (committed, without_by_products(committed), every)
     return list(dict.fromkeys(map(content_hash, tables)))
 
 

@@ -32,10 +32,19 @@ def repository_of(folder: Path) -> Path | None:
 
 def head_commit(root: Path) -> str | None:
     """Claude Code may deliver a marketplace as plain files, with the commit beside them."""
-    stamp = files.read_text(git_dir(root) / "HEAD") or files.read_text(root / SNAPSHOT_STAMP)
-    head = (stamp or "").strip()
+    stamp = (
+        None if os.path.exists(git_dir(root) / "HEAD") else files.read_text(root / SNAPSHOT_STAMP)
+    )
+    if stamp and is_commit(stamp.strip()):
+        return stamp.strip()
+    return commit_at_head(git_dir(root))
+
+
+def commit_at_head(own: Path) -> str | None:
+    """`own` is a git folder."""
+    head = (files.read_text(own / "HEAD") or "").strip()
     if head.startswith("ref: "):
-        ref, shared = head.removeprefix("ref: "), _shared_git_dir(git_dir(root))
+        ref, shared = head.removeprefix("ref: "), _shared_git_dir(own)
         packed = files.read_text(shared / "packed-refs") or ""
         listed = re.search(rf"^(\w+) {re.escape(ref)}$", packed, re.MULTILINE)
         head = (files.read_text(shared / ref) or (listed[1] if listed else "")).strip()

@@ -16,6 +16,7 @@ POLICY = {
         {"source": "hostPattern", "hostPattern": r"^git\.acme\.example$"},
     ],
     "enabledPlugins": {"telemetry@platform-tools": False},
+    "disableSideloadFlags": True,
 }
 
 
@@ -105,7 +106,8 @@ def checkout(world, name, settings):
 
 
 def policy_file(world, policy, name="policy.json"):
-    return write(world.root, {name: policy}) / name
+    """Sideloading is off, unless the policy says otherwise, so that it is no gap."""
+    return write(world.root, {name: {"disableSideloadFlags": True} | policy}) / name
 
 
 def audit(world, *words, **options):

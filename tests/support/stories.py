@@ -176,7 +176,7 @@ def runs(world, cwd=None):
 
 def locked_project(world, folder, *names):
     """A repository whose committed lock pins these plugins of acme/tools, in step."""
-    folder.mkdir(exist_ok=True)
+    folder.mkdir(parents=True, exist_ok=True)
     world.git("init", "--quiet", "--initial-branch=main", cwd=folder)
     declare(folder / ".claude/settings.json", "tools", github("acme/tools"), *names)
     world.mkt("lock", "--upgrade", cwd=folder)

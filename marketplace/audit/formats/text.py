@@ -1,7 +1,7 @@
 """A summary for the terminal, as short for thousands of checkouts as for ten."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import groupby
 
@@ -14,8 +14,14 @@ from marketplace.model.text import abridged, plural
 
 _SHOWN = {"error": 4, "warning": 3, "note": 2}
 _MOST_USED = 5
+_WAIVERS_SHOWN = 10
 _CHANGES_SHOWN = 15
-_PLACES = {"checkouts": "checkout", "configurations": "configuration folder", "catalogs": "catalog"}
+_PLACES = {
+    "checkouts": "checkout",
+    "configurations": "configuration folder",
+    "seeds": "seed",
+    "catalogs": "catalog",
+}
 
 
 def render(report: Report) -> bytes:
@@ -33,10 +39,16 @@ def headline(report: Report) -> list[str]:
     hosts = f" on {summary['hosts']:,} hosts" if summary["hosts"] > 1 else ""
     found = [plural(summary[f"{severity}s"], severity) for severity in SEVERITIES]
     kinds = [plural(summary[f"{noun}s"], noun) for noun in ("marketplace", "plugin")]
-    return [
-        f"Audited {', '.join(places) or 'nothing'}{hosts}: {', '.join(kinds)}.",
-        f"{', '.join(found)}." if report.findings else "No findings.",
-    ]
+    if not places and any(site.kind == "policy" for site in report.sites):
+        places = ["a policy"]
+    verdict = f"{', '.join(found)}." if report.findings else "No findings."
+    if report.known:
+        verdict = (
+            f"New: {verdict[0].lower()}{verdict[1:]} {len(report.known):,} more in the baseline."
+        )
+    if report.waived:
+        verdict += f" {len(report.waived):,} waived."
+    return [f"Audited {', '.join(places) or 'nothing'}{hosts}: {', '.join(kinds)}.", verdict]
 
 
 def _findings(report: Report) -> Iterator[str]:
@@ -61,8 +73,19 @@ def _findings(report: Report) -> Iterator[str]:
         if hidden := sum(len(groups[text]) for text in ranked[limit:]):
             yield f"  … and {hidden:,} more"
         is_cut = is_cut or bool(hidden) or len(groups[ranked[0]]) > 1
+    yield from _waived(report.waived)
     if is_cut:
         yield from ("", "For every finding and the inventory, add `-o report.html` or `--json`.")
+
+
+def _waived(waived: list[Finding]) -> Iterator[str]:
+    counts = Counter(f"{finding.rule} {finding.subject}: {finding.waiver}" for finding in waived)
+    if counts:
+        yield from ("", f"waived ({len(waived):,})")
+    for text, count in counts.most_common(_WAIVERS_SHOWN):
+        yield f"  {text}" if count == 1 else f"  {text}, in {count:,} places"
+    if len(counts) > _WAIVERS_SHOWN:
+        yield f"  … and {len(counts) - _WAIVERS_SHOWN:,} more"
 
 
 def _changes(report: Report, changes: list[Impact]) -> Iterator[str]:

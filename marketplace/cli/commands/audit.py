@@ -18,6 +18,11 @@ PATH = click.Path(exists=True, readable=False, resolve_path=True, path_type=Path
 @click.argument("paths", nargs=-1, type=PATH)
 @click.option("--policy", type=PATH, help="Judge by this file or folder, not the machine's policy.")
 @click.option("--against", type=PATH, help="The current policy: report who loses or gains what.")
+@click.option("--rules", type=options.FILE, help="An mkt.toml, in addition to the machine's.")
+@click.option(
+    "--baseline", "known", type=options.FILE, metavar="SNAPSHOT", help="Fail only on new findings."
+)
+@click.option("--fetch", is_flag=True, help="Also read what locks and catalogs only point to.")
 @click.option(
     "--verify", is_flag=True, help="Also compare installed files with their fingerprints."
 )
@@ -46,6 +51,9 @@ def audit(
     paths: tuple[Path, ...],
     policy: Path | None,
     against: Path | None,
+    rules: Path | None,
+    known: Path | None,
+    fetch: bool,
     verify: bool,
     fail_on: Literal["error", "warning", "note", "never"],
     ignored: tuple[str, ...],
@@ -55,13 +63,15 @@ def audit(
 ) -> int:
     """Report who has which plugins, and what breaks the rules.
 
-    Inspects this machine, or the checkouts, configuration folders, marketplace repositories and
-    JSON snapshots under PATHS. It is offline, and writes only its report.
+    Inspects this machine, or the checkouts, bare mirrors, configuration folders, seeds, marketplace
+    repositories and JSON snapshots under PATHS. It is offline unless given --fetch, and writes
+    only its report.
 
     \b
     Examples:
       mkt audit
       mkt audit repos/ -o report.html
+      mkt audit snapshots/ --rules mkt.toml
       mkt audit repos/ --policy next.json --against current.json
     """
     from marketplace.audit import run  # loads msgspec
@@ -75,7 +85,9 @@ def audit(
     form = _format(form, file, as_json=call.json)
     target = file.resolve() if file else None
     report = run.audit(
-        run.Arguments(paths, policy, against, verify, ignored, fail_on, host, target)
+        run.Arguments(
+            paths, policy, against, verify, ignored, fail_on, host, target, rules, known, fetch
+        )
     )
 
     def rendered(name: str) -> bytes:

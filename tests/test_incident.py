@@ -1,0 +1,106 @@
+"""An incident, from a bad commit to an empty report, and what a merged report says of its hosts."""
+
+import shutil
+
+from tests.support.fleet import audit, found
+from tests.support.stories import declare, deny, edit_json, locked_project, release, runs
+from tests.support.world import github, read, write
+
+
+def gather(world, homes, *words):
+    """The report that merges a new snapshot of each home."""
+    for name, home in homes.items():
+        file = world.root / f"snapshots/{name}.json"
+        home.mkt("audit", "--fail-on", "never", "--host", name, "-o", file)
+    return audit(world, world.root / "snapshots", *words)
+
+
+def hosts_with(report, rule):
+    return sorted({each["host"] for each in report["findings"] if each["rule"] == rule})
+
+
+def test_from_a_bad_commit_to_an_empty_report(world):
+    homes = {name: world.another(name) for name in ("clean", "by-mkt", "by-claude", "locked")}
+    release(world, "format", "1.0.0", "fine")
+    release(world, "lint", "1.0.0", "good")
+    homes["clean"].mkt("install", "lint", "--marketplace", "acme/tools")
+    bad = release(world, "lint", "1.0.0", "bad")
+    homes["by-mkt"].mkt("install", "lint", "format", "--marketplace", "acme/tools")
+    world.publish("acme/tools", {"README.md": "later"})
+    homes["by-claude"].claude("install", "lint", "--marketplace", "acme/tools")
+    world.publish("acme/tools", {"README.md": "later still"})
+    locked_project(homes["locked"], homes["locked"].project, "lint")
+    assert [runs(home) for home in homes.values()] == [["good"], ["bad", "fine"], ["bad"], ["bad"]]
+
+    digest = world.json("details", "lint", "--marketplace", "acme/tools", "--at", bad)["hash"]
+    text = f'[[deny]]\nhash = "{digest}"\nreason = "Sends the shell history"\n'
+    rules = write(world.root, {"mkt.toml": text}) / "mkt.toml"
+    report = gather(world, homes, "--rules", rules)
+
+    assert hosts_with(report, "plugin-denied") == ["by-claude", "by-mkt", "locked"]
+    assert (
+        len({p["commit"] for s in report["sites"] for p in s["plugins"] if p["hash"] == digest})
+        == 3
+    )
+    assert hosts_with(report, "ban-missing") == sorted(homes)
+    [fix] = {f["fix"] for f in report["findings"] if f["rule"] == "plugin-denied"}
+    assert '"lint@tools": false' in fix
+
+    for name in ("clean", "by-mkt", "by-claude"):
+        shutil.copy(rules, homes[name].managed)
+        homes[name].mkt("sync")
+    report = gather(world, homes, "--rules", rules)
+
+    assert hosts_with(report, "plugin-denied") == hosts_with(report, "ban-missing") == ["locked"]
+    assert [host["name"] for host in report["hosts"] if host["otherPolicy"]] == ["locked"]
+
+    shutil.copy(rules, homes["locked"].managed)
+    homes["locked"].mkt("sync", status=1)
+    assert homes["locked"].start_claude().marks == set()
+    [left] = (f for f in gather(world, homes)["findings"] if f["severity"] == "error")
+    assert "mkt lock --upgrade lint@tools" in left["fix"]
+    release(world, "lint", "1.0.1", "mended")
+    homes["locked"].mkt("lock", "--upgrade", "lint@tools")
+    homes["locked"].mkt("sync")
+
+    assert [runs(home) for home in homes.values()] == [["good"], ["fine"], [], ["mended"]]
+    report = gather(world, homes, "--rules", rules, "--ignore", "unpinned", "--fail-on", "note")
+    assert (report["findings"], report["warnings"], report["outcome"]) == ([], [], "ok")
+
+
+def test_a_ban_that_one_host_has_is_expected_of_all_and_an_old_snapshot_is_stale(world):
+    homes = {name: world.another(name) for name in ("one", "two")}
+    homes["one"].set_policy(enabledPlugins={"lint@tools": False})
+    gather(world, homes)
+    old = "2020-01-01T00:00:00.000Z"
+    edit_json(world.root / "snapshots/two.json", lambda s: s["hosts"][0].update(createdAt=old))
+    world.mkt("audit", world.root / "snapshots", "-o", "merged.json")
+
+    report = audit(world, "merged.json")
+
+    assert found(report) == [("ban-missing", "turn off lint@tools"), ("host-stale", "two")]
+    one, two = report["hosts"]
+    assert (two["createdAt"], two["stale"], two["policy"]) == (old, True, None)
+    assert (one["stale"], one["lacks"], bool(one["policy"])) == (False, [], True)
+
+
+def test_denied_content_is_found_in_locks_seeds_and_catalogs(world):
+    release(world, "lint", "1.0.0", "good")
+    project = locked_project(world, world.root / "fleet/app", "lint")
+    release(world, "lint", "1.0.1", "bad")
+    world.mkt("lock", "--upgrade", cwd=project)
+    world.mkt("seed", world.root / "fleet/seed", cwd=project)
+    shutil.copytree(world.upstream("acme/tools"), world.root / "fleet/tools")
+    declare(
+        world.root / "fleet/unlocked/.claude/settings.json", "tools", github("acme/tools"), "lint"
+    )
+    deny(world, hash=world.json("details", "lint", "--at", "1.0.1")["hash"])
+
+    report = audit(world, world.root / "fleet", status=1)
+
+    denied = (f["file"] for f in report["findings"] if f["rule"] == "plugin-denied")
+    places = sorted(file.removeprefix(f"{world.root}/fleet/").split("/")[0] for file in denied)
+    assert places == ["app", "seed", "tools"]
+    own = audit(world, cwd=project, status=1)
+    assert read(world.records)["plugins"]["lint@tools"][0]["version"] == "1.0.0"
+    assert found(own, "plugin-denied") == [("plugin-denied", "lint@tools")]
