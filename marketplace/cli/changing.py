@@ -44,6 +44,8 @@ def run(call: Call, planner: Planner[R], word: Worder[R], *, needs_yes: bool = F
         if call.yes or not (needs_yes or is_interactive()):
             return
         wording = word(outcome.result, False)
+        if call.json:  # a diff would go to stdout
+            wording = wording._replace(compared=())
         shape = [(type(step), step.file, getattr(step, "key", ())) for step in outcome.plan.shown]
         if wording.question and (shape, wording.lines) not in approved:
             progress.stop()

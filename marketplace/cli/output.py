@@ -70,7 +70,11 @@ def envelope(command: str, fields: JsonObject, failure: str | None = None) -> Js
 
 
 def say_json(document: Any) -> None:
-    click.echo(json.dumps(redact_json(document), indent=2 if sys.stdout.isatty() else None))
+    indent = 2 if sys.stdout.isatty() else None
+    text = json.dumps(redact_json(document), indent=indent)
+    if "Infinity" in text:  # how Python spells an author's 1e999, which is no JSON
+        text = json.dumps(json.loads(text, parse_constant=lambda _: None), indent=indent)
+    click.echo(text)
 
 
 def warn(warnings: Iterable[str]) -> None:

@@ -72,7 +72,7 @@ def package_for(marketplaces: Marketplaces, plugin: PluginId, typed: str) -> Pac
     message = (
         f'{plugin} has no version, tag or commit "{typed}". It has: {abridged(listed, _SHOWN)}.'
     )
-    raise MktError("revision_not_found", message, versions=listed)
+    raise MktError("revision_not_found", message, knownVersions=listed)
 
 
 def package_at(marketplaces: Marketplaces, plugin: PluginId, revision: Revision) -> Package:

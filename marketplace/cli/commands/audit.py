@@ -121,7 +121,8 @@ def suggest(call: Call, paths: tuple[Path, ...]) -> None:
 
     document, warnings = suggest.suggest(run.audit(run.Arguments(paths)))
     if call.json:
-        output.say_json(output.envelope(call.command, {"policy": document, "warnings": warnings}))
+        fields = {"policy": document, "message": "This admits what is in use."}
+        output.say_json(output.envelope(call.command, fields | {"warnings": warnings}))
     else:
         output.say(json.dumps(document, indent=2).splitlines())
         output.warn(_abridged(warnings))

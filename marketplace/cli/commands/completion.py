@@ -23,6 +23,7 @@ def completion(call: options.Call, shell: str) -> None:
     if shell == "bash":  # or it would complete only what follows the @ of a plugin's id
         script += "COMP_WORDBREAKS=${COMP_WORDBREAKS//@}\n"
     if call.json:
-        output.say_json({"shell": shell, "script": script})
+        fields = {"shell": shell, "script": script, "message": f"Completion for {shell}."}
+        output.say_json(output.envelope(call.command, fields))
     else:
         click.echo(script)

@@ -30,7 +30,7 @@ def remove(call: Call, name: str, scope: str | None, keep_data: bool, everywhere
             holders = ", ".join(map(str, result.still_in)) or "the machine"
             line = f"{did(is_done, 'remove')} {name} from {scope} settings."
             line += f" It stays, as {holders} still has it."
-            return Wording([line], fields | {"scope": scope, "uninstalled": []})
+            return Wording([line], fields | {"scope": scope, "uninstalled": [], "leftAlone": []})
         uninstalled = [
             present(pluginId=str(plugin), scope=at, projectPath=project and str(project))
             for plugin, (at, project), _ in result.removals

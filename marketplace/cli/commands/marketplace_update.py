@@ -31,7 +31,8 @@ def _word(is_named: bool, result: op.Result, is_done: bool) -> Wording:
             lines.append(
                 f"{name} {'was not' if is_done else 'would not be'} updated. {got.message}"
             )
-            rows.append({"marketplace": name, "status": "failed", "failureCode": got.code})
+            failure = {"failureCode": got.code, "message": got.message, **got.fields}
+            rows.append({"marketplace": name, "status": "failed"} | failure)
         else:
             line = succeeded(is_done, "update", f"marketplace: {name}")
             lines.append(line if got.is_staged else f"{line} (no changes)")

@@ -167,7 +167,7 @@ def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
         row |= {"status": status, "changed": status != "unchanged"}
         if banned:
             row |= present(reason=banned.cause, projectPath=project and str(project))
-        rows.append(row | (comparisons.to_json(comparison) if comparison else {}))
+        rows.append((comparisons.to_json(comparison) if comparison else {}) | row)
         if comparison and comparison.before:
             lines += comparisons.lines(comparison, is_done=is_done)
         elif banned:

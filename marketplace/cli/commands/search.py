@@ -6,10 +6,10 @@ from marketplace.cli import options, output
 from marketplace.cli.entries import entry_fields, show_entries, summary
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
-from marketplace.cli.reporting import installation_for
+from marketplace.cli.reporting import Wording, installation_for, report
 from marketplace.cli.sessions import open_session
 from marketplace.model.jsontext import JsonObject, present
-from marketplace.model.text import abridged
+from marketplace.model.text import abridged, plural
 from marketplace.ops import search as op
 from marketplace.resolve.admission import typed_source
 
@@ -35,10 +35,9 @@ def search(call: Call, words: tuple[str, ...], marketplace: str | None) -> None:
     for typed, meant in corrections.items():
         installation.warn(f'Nothing has "{typed}", so "{meant}" was searched for.')
     if call.json:
-        fields = {"results": list(map(_row, hits)), "warnings": installation.warnings}
-        output.say_json(
-            output.envelope("search", fields | present(corrections=corrections or None))
-        )
+        fields = present(results=list(map(_row, hits)), corrections=corrections or None)
+        wording = Wording([f"Found {plural(len(hits), 'plugin')}."], fields)
+        report(call, wording, installation.warnings)
     else:
         searched = [corrections.get(word, word) for word in " ".join(words).casefold().split()]
         show_entries([(_label(hit), _description(hit, searched)) for hit in hits])
