@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pytest
 
+from tests.support import contract
 from tests.support.host import AUTHORITY, Host
 from tests.support.judge import Model, Start
 
@@ -131,6 +132,13 @@ def github(repo, **fields):
     return {"source": "github", "repo": repo} | fields
 
 
+def _words_for_mkt(command):
+    for at, word in enumerate(command):
+        if word == MKT or command[at - 1 : at + 1] == ("-m", "marketplace"):
+            return command[at + 1 :]
+    return ()
+
+
 class World:
     def __init__(self, root, host=None):
         self.root = root
@@ -196,7 +204,7 @@ class World:
         )
 
     def run(self, *command, status=0, stdin="", **options):
-        """Asserts the exit status, unless that is None."""
+        """Asserts the exit status, unless that is None, and that mkt's JSON fits its schema."""
         with self.start(*command, **options) as process:
             try:
                 out, err = process.communicate(stdin, timeout=120)
@@ -204,6 +212,8 @@ class World:
                 process.kill()
         assert "Traceback" not in err, err
         assert status in (None, process.returncode), f"exit {process.returncode}\n{out}{err}"
+        if "--json" in (words := _words_for_mkt(command)):
+            contract.check_output(words, process.returncode, out)
         return Ran(process.returncode, out, err)
 
     def mkt(self, *words, **options):
