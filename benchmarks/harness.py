@@ -15,7 +15,8 @@ from tests.support.world import MKT, catalog, github, plugin, write
 # A small parent, since a child's peak memory counts the pages of the process that started it.
 _PEAK = (
     "import os, sys; pid = os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ);"
-    "print(os.wait4(pid, 0)[2].ru_maxrss, file=sys.stderr)"
+    "_, status, usage = os.wait4(pid, 0); print(usage.ru_maxrss, file=sys.stderr);"
+    "sys.exit(os.waitstatus_to_exitcode(status))"
 )
 
 
@@ -79,7 +80,7 @@ class Machine:
 
     def peak_megabytes(self, lines):
         self.restore()
-        ran = self.run([line.removesuffix("!") for line in lines], [sys.executable, "-ISc", _PEAK])
+        ran = self.run(lines, [sys.executable, "-ISc", _PEAK])
         return max(int(each.err.split()[-1]) for each in ran) // 1024
 
 
