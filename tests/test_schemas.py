@@ -171,7 +171,12 @@ def losses(old, new, path):
 
 
 def test_the_same_commands_still_print_every_field_and_value_of_0_1_0(world):
-    assert list(losses(PRINTED_BY_0_1_0, samples.outputs(world, MKT), ("mkt",))) == []
+    printed = samples.outputs(world, MKT)
+    for report in (printed[line] for line in printed if line.startswith("audit")):
+        # 0.1.0 knew fewer gaps.
+        report["findings"] = [each for each in report["findings"] if each["rule"] != "policy-gap"]
+
+    assert list(losses(PRINTED_BY_0_1_0, printed, ("mkt",))) == []
 
 
 def test_the_lock_and_the_snapshot_of_0_1_0_fit(world):
