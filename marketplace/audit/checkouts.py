@@ -1,6 +1,7 @@
 """A checkout: what its settings declare and enable, and what its owner has installed for it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
+from functools import partial
 from pathlib import Path
 
 from marketplace.audit import contents
@@ -10,10 +11,13 @@ from marketplace.audit.inventory import Site
 from marketplace.audit.masking import inert
 from marketplace.audit.own_files import search_hidden_text
 from marketplace.audit.settings_files import SettingsRows, check_row, read_settings
+from marketplace.model.lockfile import parse_lock
 from marketplace.model.sources import matches
+from marketplace.state.installation import read_lock
 from marketplace.state.settings import Settings
 
 SETTINGS_FILES = {"settings.json": "project", "settings.local.json": "local"}  # by rising rank
+PLAIN_FILES = (*SETTINGS_FILES, "mkt.lock")
 
 
 def read_checkout(
@@ -25,7 +29,7 @@ def read_checkout(
     for name in (name for name in SETTINGS_FILES if name in present):
         settings = Settings(folder / f".claude/{name}", SETTINGS_FILES[name], folder)
         has_lock = settings.scope == "project" and "mkt.lock" in present
-        files.append(read_settings(settings, findings, has_lock=has_lock))
+        files.append(read_settings(settings, findings, read_lock if has_lock else None))
         if settings.fault or (settings.raw or b"").isascii():
             unsearched.remove(name)
     if unsearched:
@@ -36,11 +40,22 @@ def read_checkout(
     return site
 
 
+def read_texts(project: Path, texts: Mapping[str, str], findings: Findings) -> Site:
+    """For a .claude folder that is not on disk, and holds only PLAIN_FILES."""
+    files = []
+    for name in (name for name in SETTINGS_FILES if name in texts):
+        settings = Settings(project / f".claude/{name}", SETTINGS_FILES[name], project, texts[name])
+        has_lock = settings.scope == "project" and "mkt.lock" in texts
+        lock = partial(parse_lock, texts["mkt.lock"]) if has_lock else None
+        files.append(read_settings(settings, findings, lock))
+    return _site(str(project), files, None, findings)
+
+
 def read_settings_file(path: Path, findings: Findings) -> Site:
     """One that is named on its own."""
     project = path.parent.parent if path.parent.name == ".claude" else path.parent
     settings = Settings(path, SETTINGS_FILES.get(path.name, "project"), project)
-    rows = read_settings(settings, findings, has_lock=settings.scope == "project")
+    rows = read_settings(settings, findings, read_lock if settings.scope == "project" else None)
     return _site(str(path), [rows], None, findings)
 
 

@@ -21,7 +21,7 @@ from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.sources import Git, matches
-from marketplace.state.installation import Installation
+from marketplace.state.installation import Installation, read_lock
 from marketplace.state.places import Places
 from marketplace.state.program import claude_version
 from marketplace.state.receipts import receipt_of
@@ -47,7 +47,7 @@ class Configuration:
         self._is_whole = is_live or (places.cache.exists() and places.marketplaces.exists())
         self._installation = installation = _open(places, policy)
         self._inspector = Inspector(installation, claude_version if is_live else lambda: None)
-        self._user = read_settings(installation.user, findings, has_lock=True)
+        self._user = read_settings(installation.user, findings, read_lock)
         self._site = Site("configuration", findings.host, inert(str(places.config)), [], [])
         if not is_live and (root := installation.user.get("env", "CLAUDE_CODE_PLUGIN_CACHE_DIR")):
             message = f"{places.user_settings} moves its plugins to {root}."

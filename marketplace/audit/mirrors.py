@@ -1,12 +1,13 @@
-"""A bare repository at HEAD. Only the few files that an audit reads are unpacked."""
+"""A bare repository at HEAD. Only what an audit must read as a folder is unpacked."""
 
 import os
 import posixpath
 import stat
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from dulwich.errors import ChecksumMismatch, FileFormatException
 from dulwich.index import validate_path, validate_path_element_ntfs
@@ -29,8 +30,13 @@ _Entry = tuple[int, ObjectID]  # a mode and an object
 _DAMAGE = (KeyError, AssertionError, ChecksumMismatch, FileFormatException, zlib.error)
 
 
-def unpack(mirror: Path, target: Path) -> str | None:
-    """Returns the commit, or None where there is nothing to audit."""
+class Head(NamedTuple):
+    commit: str
+    plain: dict[str, dict[str, str]]  # the texts in each project that has only settings and a lock
+
+
+def read_head(mirror: Path, target: Path, plain_names: Collection[str]) -> Head | None:
+    """All else that an audit reads goes to `target`. None for a repository with no commit."""
     if not (commit := commit_at_head(mirror)):
         if _has_refs(mirror):
             raise MktError("git_failed", "Its HEAD names no commit, so it was not read.")
@@ -38,17 +44,15 @@ def unpack(mirror: Path, target: Path) -> str | None:
     try:
         with opened(mirror / "objects", commit) as store:
             tree = _Tree(store, commit)
-            paths = list(tree.audited_paths())
-            if paths:
-                tree.write(paths, target)
+            texts = {path: tree.texts(path, plain_names) for path in tree.audited_paths()}
+            tree.write(others := [path for path in texts if not texts[path]], target)
     except _DAMAGE as error:
-        message = (
-            f"It lacks an object of HEAD, or is damaged ({error}). A partial clone will not do."
-        )
-        raise MktError("git_failed", message) from None
-    if any(path.endswith(CATALOG_PATH) for path in paths):  # which is judged by its remote
+        cause = f"It lacks an object of HEAD, as a partial clone does, or is damaged ({error})."
+        raise MktError("git_failed", cause) from None
+    if others:  # a catalog is judged by its remote, and a relative source starts at the root
+        trees.make_folders(target)
         (target / ".git").write_bytes(b"gitdir: " + os.fsencode(mirror))
-    return commit if paths else None
+    return Head(commit, {posixpath.dirname(path): got for path, got in texts.items() if got})
 
 
 def _has_refs(mirror: Path) -> bool:
@@ -75,6 +79,18 @@ class _Tree:
                     yield from self._catalog_paths(prefix)
                 elif stat.S_ISDIR(mode) and name != "node_modules":
                     pending.append((f"{prefix}{name}/", child))
+
+    def texts(self, path: str, names: Collection[str]) -> dict[str, str]:
+        """Empty unless this is a .claude folder with nothing but ASCII files of these names."""
+        found = self._find(path)[1]
+        if posixpath.basename(path) != ".claude" or not found or not stat.S_ISDIR(found[0]):
+            return {}
+        listing = self._listing(found[1])
+        if not all(name in names and stat.S_ISREG(mode) for name, (mode, _) in listing.items()):
+            return {}
+        data = {name: self._store.get_raw(blob)[1] for name, (_, blob) in listing.items()}
+        is_ascii = all(each.isascii() for each in data.values())
+        return {name: each.decode() for name, each in data.items()} if is_ascii else {}
 
     def write(self, paths: list[str], target: Path) -> None:
         """Links come last, so that nothing is written through one."""

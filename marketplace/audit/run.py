@@ -106,9 +106,10 @@ def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
         scan = Scan(
             findings,
             policy,
+            lambda: folder() / str(next(numbers)),
             verifies=arguments.verify,
+            fetches=arguments.fetches,
             unwanted={arguments.output, arguments.baseline},
-            scratch=lambda: folder() / str(next(numbers)),
         )
         if arguments.paths:
             scan.paths(arguments.paths)

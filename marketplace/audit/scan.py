@@ -7,7 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from marketplace.audit.catalogs import read_repository
-from marketplace.audit.checkouts import SETTINGS_FILES, read_checkout, read_settings_file
+from marketplace.audit.checkouts import (
+    PLAIN_FILES,
+    SETTINGS_FILES,
+    read_checkout,
+    read_settings_file,
+    read_texts,
+)
 from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import UNREADABLE, Findings
 from marketplace.audit.gaps import policy_site
@@ -36,10 +42,11 @@ class Scan:
         self,
         findings: Findings,
         policy: Mapping[Path, JsonObject],
-        *,
-        verifies: bool,
-        unwanted: Collection[Path | None],
         scratch: Callable[[], Path],
+        *,
+        verifies: bool = False,
+        fetches: bool = False,
+        unwanted: Collection[Path | None] = (),
     ) -> None:
         """`scratch` gives a new path, in a folder that lasts as long as the audit."""
         self._policy = policy
@@ -49,6 +56,7 @@ class Scan:
         self.snapshots: list[Path] = []
         self._findings = findings
         self._verifies = verifies
+        self._fetches = fetches  # for which each lock must be on disk
         self._unwanted = unwanted  # an earlier report, or the baseline, is not input
         self._configurations: list[Configuration] = []
         self._roots: set[str] = set()
@@ -143,20 +151,25 @@ class Scan:
 
         unpacked, found = self._scratch(), Findings(self._findings.host)
         try:
-            commit = mirrors.unpack(Path(folder), unpacked)
+            head = mirrors.read_head(Path(folder), unpacked, () if self._fetches else PLAIN_FILES)
         except UNREADABLE as error:
             self._findings.unreadable(folder, error)
             return
-        if commit:
-            inner = Scan(found, self._policy, verifies=False, unwanted=(), scratch=self._scratch)
+        if not head:
+            return
+        first = len(self.sites)
+        for project, texts in head.plain.items():
+            self._add_checkout(read_texts(Path(folder, project), texts, self._findings), folder)
+        if unpacked.exists():
+            inner = Scan(found, self._policy, self._scratch)
             inner._walk(str(unpacked))
             inner._finish()
             relabel(inner.sites, found, str(unpacked), folder)
             self._findings.take(found)
-            for site in inner.sites:
-                site.commit = commit
             self.sites += inner.sites
             self.pointers += inner.pointers
+        for site in self.sites[first:]:
+            site.commit = head.commit
 
     def _policy_at(self, path: Path) -> None:
         """One that is kept here, as in the repository from which it is delivered."""
@@ -193,11 +206,14 @@ class Scan:
                 self._findings.unreadable(entries.pop(name).path, broken)
         try:
             if entries:
-                self.sites.append(site := read_checkout(project, entries, owner, self._findings))
-                locked = (row for row in site.plugins if row.locked and not row.installed)
-                self.pointers += (Pointer(row, site, Path(project)) for row in locked)
+                self._add_checkout(read_checkout(project, entries, owner, self._findings), project)
         except UNREADABLE as error:
             self._findings.unreadable(f"{project}/.claude", error)
+
+    def _add_checkout(self, site: Site, project: str) -> None:
+        self.sites.append(site)
+        locked = (row for row in site.plugins if row.locked and not row.installed)
+        self.pointers += (Pointer(row, site, Path(project)) for row in locked)
 
     def _configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
         found = Configuration(

@@ -1,6 +1,7 @@
 """One settings file and its lock, as rows of the inventory."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.audit.findings import UNREADABLE, Breach, Findings
@@ -13,9 +14,9 @@ from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock, PluginPin
 from marketplace.model.policy import ALIASES, ALLOWLIST, BLOCKLIST, ENABLED, is_on
-from marketplace.state.installation import read_lock
 from marketplace.state.settings import Declaration, Settings
 
+_LockReader = Callable[[Path], Lock | None]
 _MANAGED_ONLY = (ALLOWLIST, ALIASES[ALLOWLIST], BLOCKLIST)
 
 
@@ -27,7 +28,9 @@ class SettingsRows(NamedTuple):
     pins: Mapping[PluginId, PluginPin]
 
 
-def read_settings(settings: Settings, findings: Findings, *, has_lock: bool) -> SettingsRows:
+def read_settings(
+    settings: Settings, findings: Findings, read_lock: _LockReader | None
+) -> SettingsRows:
     file = inert(str(settings.path))
     if settings.fault:
         findings.unreadable(file, settings.fault)
@@ -45,7 +48,7 @@ def read_settings(settings: Settings, findings: Findings, *, has_lock: bool) -> 
         message = f"{key} counts only in managed settings. Here it restricts nothing."
         breach = Breach.of("policy-gap", key, message, "Move it to managed-settings.json.")
         findings.add(breach, file, lines_of(text, None, [key])[0])
-    pins = _pins(settings, findings) if has_lock else {}
+    pins = _pins(settings, findings, read_lock) if read_lock else {}
     for plugin, pin in pins.items():
         if row := plugins.get(str(plugin)):
             row.locked, row.commit, row.hash = True, pin.commit, pin.hash
@@ -86,7 +89,9 @@ def _declared(settings: Settings, file: str, findings: Findings) -> dict[str, Ma
     return {name: row for name, row in rows.items() if row}
 
 
-def _pins(settings: Settings, findings: Findings) -> Mapping[PluginId, PluginPin]:
+def _pins(
+    settings: Settings, findings: Findings, read_lock: _LockReader
+) -> Mapping[PluginId, PluginPin]:
     try:
         return settings.binding(read_lock(settings.lock_path) or Lock()).plugins
     except UNREADABLE as error:
