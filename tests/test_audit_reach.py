@@ -70,6 +70,19 @@ def test_a_mirror_that_cannot_be_read_is_a_finding_and_an_empty_one_is_not(world
     assert found(report) == [("settings-unreadable", path) for path in unread]
 
 
+def test_a_file_that_a_partial_mirror_lacks_is_named_and_the_rest_is_read(world):
+    files = catalog("tools", "lint") | plugin("lint") | {"plugins/lint/big.md": "x" * 9000}
+    world.git("config", "uploadpack.allowFilter", "true", cwd=(whole := mirror(world, "m", files)))
+    world.git("clone", "--quiet", "--mirror", "--filter=blob:limit=1k", whole.as_uri(), "part.git")
+
+    report = audit(world, ".", status=1)
+
+    assert found(report) == [
+        ("settings-unreadable", f"{world.project}/part.git/plugins/lint/big.md")
+    ]
+    assert plugin_rows(report)["lint@tools"]["version"] == "1.0.0"
+
+
 def test_a_mirrors_link_does_not_lead_to_this_machines_files(world):
     write(world.root, {"private.json": declaring("private", github("acme/private"), "a")})
     mirror(world, "app", {".claude/settings.json": Link(str(world.root / "private.json"))})

@@ -14,7 +14,7 @@ _SECRET_NAME = (
 _VALUE = r"""(?:(?:Bearer|Basic|token) +)?(?!["']?\$)(?:"[^"]*"|'[^']*'|[^\s"']+)"""
 _NAMED_SECRET = re.compile(
     rf"""(?i)({_SECRET_NAME}["']?(?:=|: *)|(?<!\S)-[\w-]{{0,40}}{_SECRET_NAME} +(?!-)|"""
-    rf"(?<!\S)(?:-u|--user) +(?=\S+:)|Bearer +){_VALUE}"
+    rf"(?<!\S)(?:-u|--user) +(?=[^\s+]+:)|Bearer +){_VALUE}"
 )
 _URL = r"""((?:git:)?\b[a-z+]{2,12}://[^/\s"']*)(/[^\s"']*)"""
 _WORD = r"[\w-]{16,}"

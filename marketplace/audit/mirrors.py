@@ -33,6 +33,7 @@ _DAMAGE = (KeyError, AssertionError, ChecksumMismatch, FileFormatException, zlib
 class Head(NamedTuple):
     commit: str
     plain: dict[str, dict[str, str]]  # the texts in each project that has only settings and a lock
+    absent: list[str]  # files that a partial clone has left out
 
 
 def read_head(mirror: Path, target: Path, plain_names: Collection[str]) -> Head | None:
@@ -46,13 +47,15 @@ def read_head(mirror: Path, target: Path, plain_names: Collection[str]) -> Head 
             tree = _Tree(store, commit)
             texts = {path: tree.texts(path, plain_names) for path in tree.audited_paths()}
             tree.write(others := [path for path in texts if not texts[path]], target)
-    except _DAMAGE as error:
-        cause = f"It lacks an object of HEAD, as a partial clone does, or is damaged ({error})."
+    except _DAMAGE:
+        cause = "It lacks a part of HEAD, as a partial clone does, or is damaged."
         raise MktError("git_failed", cause) from None
     if others:  # a catalog is judged by its remote, and a relative source starts at the root
         trees.make_folders(target)
         (target / ".git").write_bytes(b"gitdir: " + os.fsencode(mirror))
-    return Head(commit, {posixpath.dirname(path): got for path, got in texts.items() if got})
+    return Head(
+        commit, {posixpath.dirname(path): got for path, got in texts.items() if got}, tree.absent
+    )
 
 
 def _has_refs(mirror: Path) -> bool:
@@ -65,6 +68,7 @@ class _Tree:
         self._store, self._id_length = store, len(commit) // 2
         # A commit's text starts with "tree ID".
         self._root = ObjectID(store.get_raw(ObjectID(commit.encode()))[1][5 : 5 + len(commit)])
+        self.absent: list[str] = []
         self._listings: dict[ObjectID, dict[str, _Entry]] = {}
 
     def audited_paths(self) -> Iterator[str]:
@@ -108,6 +112,8 @@ class _Tree:
             elif stat.S_ISLNK(mode) and len(wanted) < _LONGEST_PATH:  # or else it is a loop
                 links[path] = self._behind(path, child, "")
                 pending.append(self._behind(path, child, wanted[len(path) :]))
+            elif stat.S_ISREG(mode) and child not in self._store:
+                self.absent.append(path)
             elif stat.S_ISREG(mode) and path == wanted:
                 size += _write_file(_place(target, path), self._store.get_raw(child)[1], mode)
         places = {path: _place(target, path) for path in links}

@@ -157,6 +157,9 @@ class Scan:
             return
         if not head:
             return
+        for path in head.absent:
+            cause = ValueError("This partial clone lacks the file, so it was not read.")
+            self._findings.unreadable(Path(folder, path), cause)
         first = len(self.sites)
         for project, texts in head.plain.items():
             self._add_checkout(read_texts(Path(folder, project), texts, self._findings), folder)
