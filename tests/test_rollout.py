@@ -34,9 +34,7 @@ def test_a_move_to_another_repository_keeps_data_and_committed_files(world):
 
     result = world.json("sync")
 
-    assert result["followed"] == [
-        {"from": "tools", "name": "tools", "source": github("corp/tools")}
-    ]
+    assert result["followed"] == [{"from": "tools", "to": "tools", "source": github("corp/tools")}]
     assert read(world.registry)["tools"]["source"] == github("corp/tools")
     assert read(world.settings)["extraKnownMarketplaces"]["tools"]["source"] == github("corp/tools")
     assert (world.project_settings.read_bytes(), world.lock.read_bytes()) == committed

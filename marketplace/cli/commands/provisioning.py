@@ -184,7 +184,7 @@ def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
     fields: JsonObject = {"results": rows}
     if result.followed:
         fields["followed"] = [
-            {"from": former, "name": name, "source": source.to_json()}
+            {"from": former, "to": name, "source": source.to_json()}
             for former, name, source in result.followed
         ]
     if unmet := {error.message: error.code for error in result.unmet}:
