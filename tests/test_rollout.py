@@ -113,6 +113,8 @@ def test_a_managed_seed_installs_offline_with_dependencies(world):
 
     assert sorted(laptop.start_claude().plugins) == ["lib@tools", "lint@tools"]
     laptop.mkt("lock", "--scope", "managed", "--check")
+    world.publish("acme/tools", plugin("lib", "2.0.0"))
+    assert not laptop.json("update", "--all")["changed"]
 
 
 def test_locking_says_what_the_administrator_must_add(world):

@@ -7,7 +7,7 @@ from marketplace.diagnose.marketplaces import suggest_migration
 from marketplace.edit import pinning, placing, registering
 from marketplace.edit.removing import remove_record, remove_switch
 from marketplace.model.errors import MktError, raise_all
-from marketplace.model.ids import PluginId, Slot
+from marketplace.model.ids import MANAGED, PluginId, Slot
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
 from marketplace.resolve.freshness import OFFLINE_NOTE, ask_sources, lag_of, unpinned_inside
@@ -64,11 +64,10 @@ def _slot_to_update(draft: Draft, record: Record) -> Slot:
 
 def _is_held(draft: Draft, record: Record) -> bool:
     """By `mkt pin`, by the administrator's lock, or by that of another checkout."""
-    if draft.managed_pin(record.plugin):
-        return True
     slot = _slot_to_update(draft, record)
-    pin = draft.pins(slot).plugins.get(record.plugin)
-    return pin is not None and bool(pin.held or slot != draft.slot(slot.scope))
+    if not (pin := draft.pins(slot).plugins.get(record.plugin)):
+        return bool(draft.managed_pin(record.plugin))
+    return bool(pin.held) or slot == MANAGED or slot != draft.slot(slot.scope)
 
 
 def _renew(marketplaces: Marketplaces, slot: Slot, records: list[Record], result: Result) -> None:
@@ -96,7 +95,7 @@ def _apply(draft: Draft, marketplaces: Marketplaces, result: Result) -> None:
     registering.register_all(draft, copies)
     for slot in dict.fromkeys(each.slot for each in result.compared):
         compared = [each for each in result.compared if each.slot == slot]
-        settings = draft.user if slot.scope == "managed" else draft.settings_for(slot)
+        settings = draft.user if slot == MANAGED else draft.settings_for(slot)
         packages = {each.package.id: each.package for each in compared}
         lockable = (
             e.package for e in compared if not e.before or settings.switch(e.package.id) is not None
@@ -111,7 +110,7 @@ def _is_withdrawn(marketplaces: Marketplaces, record: Record) -> bool:
     plugin = record.plugin
     if isinstance(marketplace := marketplaces.try_load(plugin.marketplace), MktError):
         return False  # resolving it reports the cause
-    if marketplaces.installation.policy.requires(plugin) or record.slot.scope == "managed":
+    if marketplaces.installation.policy.requires(plugin) or record.slot == MANAGED:
         return False
     catalog = marketplace.catalog
     return catalog.removes_deleted_plugins and catalog.successor(plugin.name) not in catalog.entries
