@@ -123,6 +123,8 @@ def test_a_lock_that_pins_it_fails_the_sync_but_the_rest_is_installed(world):
     assert [error["failureCode"] for error in result["errors"]] == ["plugin_denied"]
     assert mate.start_claude().marks == {"MARK-fine"}
     release(world, "lint", "1.0.1", "mended")
+    assert "MARK-bad" in mate.mkt("diff", "lint").out
+    assert mate.json("outdated", status=1)["failureCode"] == "outdated"
     [moved] = [r for r in mate.json("lock", "--upgrade", "lint")["results"] if r["changed"]]
     assert moved["oldVersion"] == "1.0.0"
     mate.mkt("sync", "--locked")

@@ -104,6 +104,8 @@ def test_a_managed_seed_installs_offline_with_dependencies(world):
     files = plugin("lint", dependencies=["lib"]) | plugin("lib")
     world.publish("acme/tools", catalog("tools", "lint", "lib") | files)
     require(world)
+    assert world.refused("lock", "--scope", "managed")["dependencies"] == ["lib@tools"]
+    require(world, plugins=("lint", "lib"))
     world.mkt("lock", "--scope", "managed")
     world.mkt("seed", world.root / "seed", "--scope", "managed")
     laptop = world.another()
@@ -114,7 +116,9 @@ def test_a_managed_seed_installs_offline_with_dependencies(world):
     assert sorted(laptop.start_claude().plugins) == ["lib@tools", "lint@tools"]
     laptop.mkt("lock", "--scope", "managed", "--check")
     world.publish("acme/tools", plugin("lib", "2.0.0"))
+    assert "administrator" in laptop.json("update", "lib")["message"]
     assert not laptop.json("update", "--all")["changed"]
+    laptop.mkt("outdated")
 
 
 def test_locking_says_what_the_administrator_must_add(world):

@@ -47,7 +47,7 @@ def exit_status(run: Callable[[], object], context: Context) -> int:
             raise
         message = f"This is a bug in mkt: {type(bug).__name__}: {bug}. MKT_DEBUG=1 shows where."
         _report(MktError("internal_error", message), context)
-        return FAILED
+        return UNUSABLE if context.is_check else FAILED
 
 
 def _wrong_usage(usage: click.UsageError, context: Context) -> int:

@@ -108,9 +108,14 @@ def projects(
 
 
 def at(help: str) -> Decorator:
-    return click.option(
-        "--at", metavar="REV", help=f"{help}: a version, a range, a tag or a commit."
-    )
+    forms = "a version, a range, a tag or a commit"
+
+    def require_text(_: click.Context, __: click.Parameter, typed: str | None) -> str | None:
+        if typed == "":
+            raise usage(f"--at needs {forms}.")
+        return typed
+
+    return click.option("--at", metavar="REV", callback=require_text, help=f"{help}: {forms}.")
 
 
 def no_new_code(verb: str = "Refuse") -> Decorator:

@@ -52,7 +52,8 @@ def diff_plugin(
         return Result([review(compare_with(marketplaces, record.slot, record, package))])
     before: Package | None = versions.package_for(marketplaces, plugin, old) if old else None
     if not before and plugin in lock.plugins:
-        before = resolve(marketplaces, Request([plugin], pins=lock.plugins)).require_whole()[plugin]
+        request = Request([plugin], pins=lock.plugins, takes_denied=True)
+        before = resolve(marketplaces, request).require_whole()[plugin]
     return Result([review(compare_packages(slot, before, package))])
 
 

@@ -61,8 +61,7 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     marketplaces = _load(draft, session, pins, names, {*whole, *(p.marketplace for p in renew)})
     raise_all([] if upgrade is None else list(marketplaces.refresh_failures.values()))
     packages = _resolve(marketplaces, slot, wanted, pins.without_plugins(renew), renew)
-    for plugin in (p for p in packages if p not in wanted and slot.scope != "managed"):
-        draft.set_enabled(settings, plugin, True)
+    _enable_dependencies(draft, settings, [p for p in packages if p not in wanted])
     plugins = {p: pin_of(draft, package, pins.plugins.get(p)) for p, package in packages.items()}
     moved = {p.marketplace for p in pinning.changed(pins.plugins, plugins)} | {*(upgrade or ())}
     states = {}
@@ -76,6 +75,15 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     draft.set_lock(settings, new := Lock(states, plugins))
     _settle(draft, session, slot, packages if arguments.settles else {}, plugins)
     return Locked(settings.lock_path, old or Lock(), new, held, was_merged, compared)
+
+
+def _enable_dependencies(draft: Draft, settings: Settings, needed: list[PluginId]) -> None:
+    if needed and settings.scope == "managed":  # a start hands any other plugin over to the user
+        listed = ", ".join(map(str, needed))
+        message = f"To lock what depends on them, enable these in managed settings too: {listed}."
+        raise MktError("dependency_missing", message, dependencies=list(map(str, needed)))
+    for plugin in needed:
+        draft.set_enabled(settings, plugin, True)
 
 
 def _resolve_conflicts(draft: Draft, settings: Settings, arguments: Arguments) -> bool:

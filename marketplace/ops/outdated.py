@@ -63,7 +63,7 @@ def _is_superseded(installation: Installation, record: Record) -> bool:
 def _is_held(installation: Installation, comparison: Comparison) -> bool:
     pins = installation.pins(installation.slot(comparison.slot.scope))
     pin = pins.plugins.get(comparison.package.id)
-    return bool(pin and pin.held)
+    return bool(pin and pin.held) or bool(installation.managed_pin(comparison.package.id))
 
 
 def _add_lag_of_lock(
@@ -75,7 +75,7 @@ def _add_lag_of_lock(
     newest = resolve(marketplaces, Request(wanted, renew=wanted, for_lock=True))
     found = (plugin for plugin in wanted if plugin in newest.packages)
     moved = [p for p in found if pin_of(installation, newest.packages[p], pins[p]) != pins[p]]
-    pinned = resolve(marketplaces, Request(moved, pins=pins))
+    pinned = resolve(marketplaces, Request(moved, pins=pins, takes_denied=True))
     for plugin in (plugin for plugin in moved if plugin in pinned.packages):
         comparison = compare_packages(slot, pinned.packages[plugin], newest.packages[plugin])
         if comparison.status != "unchanged":

@@ -22,7 +22,7 @@ from marketplace.transaction.draft import Draft
 class Result(NamedTuple):
     named: list[PluginId]
     compared: list[Comparison]
-    held: list[Record]
+    held: list[tuple[Record, bool]]  # and whether by the administrator
     removed: list[Record]  # as their publishers ask
     failed: list[tuple[Record, MktError]]  # these keep their installed versions
     left_behind: list[Comparison]  # others, whose marketplace has moved
@@ -42,7 +42,8 @@ def update(draft: Draft, session: Session, typed: Sequence[str], scope: str | No
     by_slot: dict[Slot, list[Record]] = {}
     for record in (record for record in records if record not in removed):
         by_slot.setdefault(_slot_to_update(draft, record), []).append(record)
-    result = Result([record.plugin for record in named], [], held, removed, [], [], True)
+    holds = [(record, bool(draft.managed_pin(record.plugin))) for record in held]
+    result = Result([record.plugin for record in named], [], holds, removed, [], [], True)
     for slot, renewed in by_slot.items():
         _renew(marketplaces, slot, renewed, result)
     if not result.compared:
@@ -64,10 +65,11 @@ def _slot_to_update(draft: Draft, record: Record) -> Slot:
 
 def _is_held(draft: Draft, record: Record) -> bool:
     """By `mkt pin`, by the administrator's lock, or by that of another checkout."""
+    if draft.managed_pin(record.plugin):
+        return True
     slot = _slot_to_update(draft, record)
-    if not (pin := draft.pins(slot).plugins.get(record.plugin)):
-        return bool(draft.managed_pin(record.plugin))
-    return bool(pin.held) or slot == MANAGED or slot != draft.slot(slot.scope)
+    pin = draft.pins(slot).plugins.get(record.plugin)
+    return pin is not None and bool(pin.held or slot != draft.slot(slot.scope))
 
 
 def _renew(marketplaces: Marketplaces, slot: Slot, records: list[Record], result: Result) -> None:

@@ -127,13 +127,9 @@ def _marketplace(
     commit = head_commit(known.location)
     locked = marketplace_pins(draft, map(draft.slot, ("project", "user"))).get(name)
     # The copy need not be at a lock's state, but if it claims to be, the lock's hash applies.
-    pin = (
-        locked
-        if locked and commit in (None, locked.commit)
-        else MarketplacePin("", commit)
-        if commit
-        else None
-    )
+    pin = MarketplacePin("", commit) if commit else None
+    if locked and commit in (None, locked.commit):
+        pin = locked
     if not isinstance(source, Git) and known.location.exists():
         pin = None
     if not pin and known.location.exists():

@@ -157,8 +157,7 @@ def _disagreements(settings: Settings, lock: Lock) -> list[str]:
     """As far as can be told without a catalog."""
     found = [f"{p} is not in the lock" for p in settings.wanted if p not in lock.plugins]
     unnamed = (plugin for plugin in lock.plugins if settings.switch(plugin) is None)
-    if settings.scope != "managed":  # where `lock` cannot add the dependencies
-        found += [f"{plugin} is locked, but not in the settings" for plugin in unnamed]
+    found += [f"{plugin} is locked, but not in the settings" for plugin in unnamed]
     for name in dict.fromkeys([*settings.declared_names, *lock.marketplaces]):
         pin, label = lock.marketplaces.get(name), settings.label(name)
         if not pin or pin.source != label:

@@ -59,8 +59,6 @@ def install(
         )
     if (config or at) and len(plugins) > 1:
         raise options.usage("--config and --at need exactly one plugin.")
-    if at == "":
-        raise options.usage("--at needs a version, a range, a tag or a commit.")
     values = options.pairs(config, "KEY=VALUE")
     source = None if marketplace is None else typed_source(marketplace)
     typed = [typed_plugin_source(text) if is_source(text) else text for text in plugins]

@@ -29,8 +29,6 @@ def pin(call: Call, plugin: str, at: str | None, scope: str | None) -> int:
       mkt pin lint
       mkt pin lint --at 1.4.2 --scope project
     """
-    if at == "":
-        raise options.usage("--at needs a version, a range, a tag or a commit.")
     plan = partial(op.pin, text=plugin, scope=scope, at=at)
     planner = comparisons.heeding_no_new_code(call, plan, lambda result: result)
     return changing.run(call, planner, _word_pin)

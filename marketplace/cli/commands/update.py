@@ -10,7 +10,7 @@ from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording
 from marketplace.model.errors import MktError
-from marketplace.model.ids import RECORD_SCOPES
+from marketplace.model.ids import MANAGED, RECORD_SCOPES
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.ops import outdated as outdated_op
 from marketplace.ops import update as op
@@ -55,7 +55,7 @@ def outdated(call: Call, plugins: tuple[str, ...]) -> int:
 def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     removal = "removed, as its publisher asks. Its data is kept."
     others = [_row(record, "removed", f"{record.plugin}: {removal}") for record in result.removed]
-    others += map(_held, result.held)
+    others += (_held(*each) for each in result.held)
     others += [_failed(record, error) for record, error in result.failed]
     rows = [*map(comparisons.to_json, result.compared), *others]
     # Scopes often share one copy.
@@ -85,10 +85,11 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     return Wording(lines, fields, question, failure, result.is_fresh, compared=compared)
 
 
-def _held(record: Record) -> JsonObject:
-    message = (
-        f"{record.plugin}: held at {record.version}. `mkt unpin {record.plugin}` lets it move."
-    )
+def _held(record: Record, is_managed: bool) -> JsonObject:
+    advice = f"`mkt unpin {record.plugin}` lets it move."
+    if is_managed:
+        advice = "Only your administrator can move it."
+    message = f"{record.plugin}: held at {record.version}. {advice}"
     return _row(record, "skipped", message) | {"newVersion": record.version, "skipReason": "held"}
 
 
@@ -111,9 +112,9 @@ def _word_lag(result: outdated_op.Result) -> Wording:
         where = " here" if elsewhere else ""
         current = f"All {'other ' if held else ''}plugins{where} are up to date."
         lines = ["Nothing that could be checked is outdated." if unchecked else current]
-    lines += (
-        f"{_lag(each)}, and is held. `mkt unpin {each.package.id}` lets it move." for each in held
-    )
+    for each in held:
+        advice = "" if each.slot == MANAGED else f" `mkt unpin {each.package.id}` lets it move."
+        lines.append(f"{_lag(each)}, and is held.{advice}")
     lines += (
         f"{_lag(each)} in {record.slot.project}. Run `mkt update` there."
         for record, each in elsewhere
