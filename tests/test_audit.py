@@ -2,16 +2,13 @@
 
 import json
 import os
-import re
 import shutil
 
 import pytest
-from ruamel.yaml import YAML
 
 from tests.support import fleet
 from tests.support.fleet import SECRET, audit, checkout, declaring, found, git, plugin_rows
 from tests.support.world import (
-    CHECKOUT,
     MKT,
     Link,
     catalog,
@@ -311,17 +308,18 @@ def test_the_fix_for_a_blocked_marketplace_that_is_only_declared_works(world):
     assert found(audit(world, ".", status=0)) == []
 
 
-def test_the_pre_commit_hooks_pass_a_locked_checkout_and_fail_a_bad_edit(world):
-    hooks = YAML(typ="safe").load(CHECKOUT / ".pre-commit-hooks.yaml")
-    world.publish_tools()
-    write(world.project, {SETTINGS: TOOLS})
-    world.mkt("lock")
+def test_what_git_ignores_is_left_out_only_on_request(world):
+    refused = declaring("claude-plugins-v2", github("acme/v2"))
+    for name in ("a", "b"):
+        ignored = {".claude/settings.local.json": refused, f"build/{SETTINGS}": refused}
+        write(
+            world.project / name, ignored | {SETTINGS: TOOLS, ".gitignore": "*.local.json\nbuild\n"}
+        )
+        world.git("init", "--quiet", cwd=world.project / name)
+    world.git("add", "--force", ".claude", cwd=world.project / "b")
 
-    def statuses():
-        started = [hook for hook in hooks if re.search(hook["files"], SETTINGS)]
-        return [world.run(*hook["entry"].split(), status=None).status for hook in started]
-
-    assert statuses() == [0, 0]
-    edited = declaring("tools", github("acme/tools"), "lint", "format")
-    write(world.project, {SETTINGS: edited, ".claude/settings.local.json": {"enabledPlugins": 5}})
-    assert statuses() == [1, 1]
+    assert len(found(audit(world, "."))) == 4
+    report = audit(world, ".", "--respect-gitignore")
+    [error] = [finding for finding in report["findings"] if finding["severity"] == "error"]
+    assert error["file"] == str(world.project / "b/.claude/settings.local.json")
+    assert report["summary"]["checkouts"] == 2

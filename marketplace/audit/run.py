@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 from marketplace.audit import snapshots
 from marketplace.audit.denials import find_denied
 from marketplace.audit.findings import UNREADABLE, Breach, Findings
+from marketplace.audit.gitignore import ScanWithoutIgnored
 from marketplace.audit.hosts import bans_of, compare_hosts, this_host
 from marketplace.audit.inventory import Host, Impact, Pointer, Site
 from marketplace.audit.judge import Judge, changes
@@ -43,6 +44,7 @@ class Arguments(NamedTuple):
     rules: Path | None = None
     baseline: Path | None = None
     fetches: bool = False
+    respects_gitignore: bool = False
 
 
 def audit(arguments: Arguments) -> Report:
@@ -103,7 +105,8 @@ def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
     with ExitStack() as stack:
         folder = cache(lambda: Path(stack.enter_context(_temporary_folder())).resolve())
         numbers = count()
-        scan = Scan(
+        kind = ScanWithoutIgnored if arguments.respects_gitignore else Scan
+        scan = kind(
             findings,
             policy,
             lambda: folder() / str(next(numbers)),

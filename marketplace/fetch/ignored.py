@@ -13,7 +13,7 @@ def ignored_paths(folder: Path) -> list[Path]:
     folder = folder.resolve()
     if not (root := checkout_root(folder)):
         return []
-    rules = _Rules(root)
+    rules = IgnoreRules(root)
     if folder != root and rules.ignores(folder):
         return []
     found, waiting, seen = [], [folder], {folder}
@@ -35,7 +35,7 @@ def is_tracked(file: Path) -> bool:
     return root is not None and file.relative_to(root) in _tracked_in(root)
 
 
-class _Rules:
+class IgnoreRules:
     def __init__(self, root: Path) -> None:
         """dulwich's Repo would refuse a checkout for extensions that play no part here."""
         from dulwich.config import ConfigFile, StackedConfig

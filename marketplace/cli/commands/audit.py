@@ -23,6 +23,7 @@ PATH = click.Path(exists=True, readable=False, resolve_path=True, path_type=Path
     "--baseline", "known", type=options.FILE, metavar="SNAPSHOT", help="Fail only on new findings."
 )
 @click.option("--fetch", is_flag=True, help="Also read what locks and catalogs only point to.")
+@click.option("--respect-gitignore", is_flag=True, help="Leave out the files that git ignores.")
 @click.option(
     "--verify", is_flag=True, help="Also compare installed files with their fingerprints."
 )
@@ -54,6 +55,7 @@ def audit(
     rules: Path | None,
     known: Path | None,
     fetch: bool,
+    respect_gitignore: bool,
     verify: bool,
     fail_on: Literal["error", "warning", "note", "never"],
     ignored: tuple[str, ...],
@@ -84,11 +86,10 @@ def audit(
         raise options.usage("--against needs --policy, the policy to compare it with.")
     form = _format(form, file, as_json=call.json)
     target = file.resolve() if file else None
-    report = run.audit(
-        run.Arguments(
-            paths, policy, against, verify, ignored, fail_on, host, target, rules, known, fetch
-        )
+    arguments = run.Arguments(
+        paths, policy, against, verify, ignored, fail_on, host, target, rules, known, fetch
     )
+    report = run.audit(arguments._replace(respects_gitignore=respect_gitignore))
 
     def rendered(name: str) -> bytes:
         return bytes(import_module(f"marketplace.audit.{formats.MODULES[name]}").render(report))
