@@ -103,6 +103,10 @@ def audit(
         output.say([*text.headline(report), f"Wrote {file}."] if file else text.lines(report))
     if not call.json:
         output.warn(_abridged(report.warnings))
+    if form == "sarif":
+        from marketplace.audit.formats import sarif
+
+        output.warn(sarif.omissions(report))
     return 1 if report.failure else 0
 
 
