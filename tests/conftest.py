@@ -14,7 +14,7 @@ KEPT_VARIABLES = {"MKT_TEST_STRICT", "PATH", "PYTEST_CURRENT_TEST", COVERAGE}
 # These files repeat a command at every step, or start other large programs. They are not in the
 # quick tier, and their subprocesses are not measured for coverage, which doubles a command's time.
 SLOW = {"test_ansible", "test_faults", "test_pins_at_random", "test_properties", "test_recipes"}
-SLOW |= {"test_windows", "test_windows_files"}
+SLOW |= {"test_pre_commit", "test_windows", "test_windows_files"}
 
 # The quick tier is all the recorded verdicts, and a few tests from every other file, taken at
 # even steps through it. So a new file joins by itself.

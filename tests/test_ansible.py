@@ -5,15 +5,12 @@ import os
 import re
 import shutil
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.support.stories import deny, edit_json
-from tests.support.world import CHECKOUT, Script, github, plugin, read, skip_without, write
+from tests.support.world import CHECKOUT, WHEELS, Script, github, plugin, read, skip_without, write
 
-# What `pip wheel --wheel-dir FOLDER .` leaves: mkt and all that it needs.
-WHEELS = Path(os.environ.get("MKT_TEST_WHEELS", CHECKOUT / "wheels")).absolute()
 SETTINGS = {
     "extraKnownMarketplaces": {"tools": {"source": github("acme/tools")}},
     "enabledPlugins": {"lint@tools": True},

@@ -17,6 +17,8 @@ from tests.support.judge import Model, Start
 
 CHECKOUT = Path(__file__).parents[2]
 MKT = Path(sys.executable).with_name("mkt")
+# What `pip wheel --wheel-dir FOLDER . 'flit_core<4'` leaves: mkt, and all that builds and runs it.
+WHEELS = Path(os.environ.get("MKT_TEST_WHEELS", CHECKOUT / "wheels")).absolute()
 COVERAGE = "COVERAGE_PROCESS_CONFIG"  # set by `--cov`; a Python that inherits it is measured
 SYSTEM_POLICY = Path("/etc/claude-code")
 UNSHARE = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
