@@ -6,13 +6,16 @@ import shutil
 import pytest
 from ruamel.yaml import YAML
 
+from tests.support.fleet import checkout, declaring
 from tests.support.stories import locked_project, release
-from tests.support.world import CHECKOUT, Script, github, skip_without, write
+from tests.support.world import CHECKOUT, Script, github, read, skip_without, write
 
 EXAMPLES = CHECKOUT / "examples"
 
 
-@pytest.mark.parametrize("workflow", ["github-actions.yml", "github-upgrade.yml"])
+@pytest.mark.parametrize(
+    "workflow", ["github-actions.yml", "github-audit.yml", "github-upgrade.yml"]
+)
 def test_actionlint_accepts_the_workflow(world, workflow):
     skip_without("actionlint", shutil.which("actionlint"))
 
@@ -55,3 +58,41 @@ def test_the_weekly_upgrade_proposes_a_change_with_its_text_and_only_then(world)
 
     assert "+description: MARK-a2" in body.read_text()
     assert 'version = "2.0.0"' in world.git("show", "mkt-upgrade:.claude/mkt.lock")
+
+
+def test_the_audit_gate_fails_only_on_what_a_pull_request_adds_and_uploads_no_waived_finding(world):
+    skip_without("jq", shutil.which("jq"))
+    steps = YAML(typ="safe").load(EXAMPLES / "github-audit.yml")["jobs"]["audit"]["steps"]
+    *_, base, gate, sift, upload = steps
+    world.git("init", "--quiet", "--initial-branch=main")
+
+    def commit(refused, *, waived=False):
+        checkout(world, refused, declaring(f"claude-plugins-{refused}", github("acme/m")))
+        if waived:
+            waiver = f'[[waive]]\nrule = "name-refused"\npath = "{refused}"\n'
+            write(world.project, {".github/mkt.toml": waiver})
+        world.git("add", "--all")
+        world.git("commit", "--quiet", "--message=Change")
+
+    def play(event):
+        """The gate's exit status, and the folders that get an alert."""
+        env = {"RUNNER_TEMP": world.home, "GITHUB_EVENT_NAME": event}
+        world.run("bash", "-ec", base["run"], env=env)
+        status = world.run("bash", "-ec", gate["run"], env=env, status=None).status
+        world.run("bash", "-ec", sift["run"], env=env)
+        [run] = read(world.home / upload["with"]["sarif_file"].removeprefix("${{ runner.temp }}/"))[
+            "runs"
+        ]
+        places = [result["locations"][0]["physicalLocation"] for result in run["results"]]
+        return status, [place["artifactLocation"]["uri"].partition("/")[0] for place in places]
+
+    commit("old")
+    assert play("push") == (0, ["old"])
+    commit("excused", waived=True)
+    assert play("push") == (0, ["old"])
+    main = world.git("rev-parse", "HEAD")
+    commit("new", waived=True)
+    proposed = world.git("rev-parse", "HEAD")
+    world.git("switch", "--quiet", "--detach", main)
+    world.git("merge", "--quiet", "--no-ff", "--message=Merge", proposed)
+    assert play("pull_request") == (1, ["new", "old"])
