@@ -13,7 +13,6 @@ from typing import Literal, NamedTuple
 from marketplace.audit import snapshots
 from marketplace.audit.denials import find_denied
 from marketplace.audit.findings import UNREADABLE, Breach, Findings
-from marketplace.audit.gitignore import ScanWithoutIgnored
 from marketplace.audit.hosts import bans_of, compare_hosts, this_host
 from marketplace.audit.inventory import Host, Impact, Pointer, Site
 from marketplace.audit.judge import Judge, changes
@@ -21,7 +20,7 @@ from marketplace.audit.masking import inert
 from marketplace.audit.merging import merge
 from marketplace.audit.names import compare_names
 from marketplace.audit.report import Proposal, Report
-from marketplace.audit.scan import Scan
+from marketplace.audit.scan import Reach, Scan
 from marketplace.audit.weighing import Rules, read_rules, split_known, weigh
 from marketplace.model import clock
 from marketplace.model.policy import Policy
@@ -105,15 +104,9 @@ def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
     with ExitStack() as stack:
         folder = cache(lambda: Path(stack.enter_context(_temporary_folder())).resolve())
         numbers = count()
-        kind = ScanWithoutIgnored if arguments.respects_gitignore else Scan
-        scan = kind(
-            findings,
-            policy,
-            lambda: folder() / str(next(numbers)),
-            verifies=arguments.verify,
-            fetches=arguments.fetches,
-            unwanted={arguments.output, arguments.baseline},
-        )
+        unwanted = {arguments.output, arguments.baseline}
+        reach = Reach(arguments.verify, arguments.fetches, arguments.respects_gitignore, unwanted)
+        scan = Scan(findings, policy, lambda: folder() / str(next(numbers)), reach)
         if arguments.paths:
             scan.paths(arguments.paths)
         else:

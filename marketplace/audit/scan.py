@@ -3,9 +3,11 @@
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from marketplace.audit import gitignore
 from marketplace.audit.catalogs import read_repository
 from marketplace.audit.checkouts import (
     PLAIN_FILES,
@@ -37,16 +39,20 @@ _DROP_INS = "managed-settings.d"
 _Entries = dict[str, os.DirEntry[str]]
 
 
+class Reach(NamedTuple):
+    verifies: bool = False
+    fetches: bool = False  # for which each lock must be on disk
+    respects_gitignore: bool = False
+    unwanted: Collection[Path | None] = ()  # an earlier report, or the baseline, is not input
+
+
 class Scan:
     def __init__(
         self,
         findings: Findings,
         policy: Mapping[Path, JsonObject],
         scratch: Callable[[], Path],
-        *,
-        verifies: bool = False,
-        fetches: bool = False,
-        unwanted: Collection[Path | None] = (),
+        reach: Reach,
     ) -> None:
         """`scratch` gives a new path, in a folder that lasts as long as the audit."""
         self._policy = policy
@@ -55,9 +61,7 @@ class Scan:
         self.sites: list[Site] = []
         self.snapshots: list[Path] = []
         self._findings = findings
-        self._verifies = verifies
-        self._fetches = fetches  # for which each lock must be on disk
-        self._unwanted = unwanted  # an earlier report, or the baseline, is not input
+        self._reach = reach
         self._configurations: list[Configuration] = []
         self._roots: set[str] = set()
         self._seen: set[str] = set()
@@ -125,6 +129,8 @@ class Scan:
     def _list(self, folder: str) -> _Entries:
         try:
             with os.scandir(folder) as entries:
+                if self._reach.respects_gitignore:
+                    return {entry.name: entry for entry in entries if not gitignore.hides(entry)}
                 return {entry.name: entry for entry in entries}
         except OSError as error:
             self._findings.unreadable(folder, error)
@@ -143,7 +149,7 @@ class Scan:
     def _seed(self, folder: str) -> None:
         places = _places(folder, folder)
         read = Configuration(places, self._policy, self._findings, is_live=False, verifies=False)
-        plugins = list(seeded_rows(places, self._findings, verifies=self._verifies))
+        plugins = list(seeded_rows(places, self._findings, verifies=self._reach.verifies))
         self.sites.append(replace(read.site(), kind="seed", plugins=plugins))
 
     def _mirror(self, folder: str) -> None:
@@ -151,7 +157,9 @@ class Scan:
 
         unpacked, found = self._scratch(), Findings(self._findings.host)
         try:
-            head = mirrors.read_head(Path(folder), unpacked, () if self._fetches else PLAIN_FILES)
+            head = mirrors.read_head(
+                Path(folder), unpacked, () if self._reach.fetches else PLAIN_FILES
+            )
         except UNREADABLE as error:
             self._findings.unreadable(folder, error)
             return
@@ -164,7 +172,7 @@ class Scan:
         for project, texts in head.plain.items():
             self._add_checkout(read_texts(Path(folder, project), texts, self._findings), folder)
         if unpacked.exists():
-            inner = Scan(found, self._policy, self._scratch)
+            inner = Scan(found, self._policy, self._scratch, Reach())
             inner._walk(str(unpacked))
             inner._finish()
             relabel(inner.sites, found, str(unpacked), folder)
@@ -220,7 +228,7 @@ class Scan:
 
     def _configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
         found = Configuration(
-            places, self._policy, self._findings, is_live=is_live, verifies=self._verifies
+            places, self._policy, self._findings, is_live=is_live, verifies=self._reach.verifies
         )
         self._configurations.append(found)
         return found
@@ -233,7 +241,7 @@ class Scan:
     def _file(self, path: Path) -> None:
         try:
             if looks_like_snapshot(path):
-                self.snapshots += [] if path in self._unwanted else [path]
+                self.snapshots += [] if path in self._reach.unwanted else [path]
             elif path.name == MANAGED_FILE.name:
                 self._policy_at(path.parent)
             elif path.parent.name == _DROP_INS:
@@ -254,9 +262,9 @@ class Scan:
                     self._link(entry.path)
                 elif name.endswith(".json") and entry.is_file():
                     path = Path(entry.path)
-                    if path not in self._unwanted and not entry.stat().st_size:
+                    if path not in self._reach.unwanted and not entry.stat().st_size:
                         empty.append(path)
-                    elif path not in self._unwanted and looks_like_snapshot(path):
+                    elif path not in self._reach.unwanted and looks_like_snapshot(path):
                         snapshots.append(path)
             except OSError as error:
                 self._findings.unreadable(entry.path, error)
@@ -271,6 +279,9 @@ class Scan:
 
     def _finish(self) -> None:
         self.sites[:0] = [owner.site() for owner in self._configurations]
+        if self._reach.respects_gitignore:  # the folder of a plugin or a skill is searched whole
+            found = self._findings.found
+            self._findings.found = {f: None for f in found if not gitignore.is_ignored(f.file)}
         if absent := sum(owner.absent for owner in self._configurations):
             message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
             self._findings.warnings.append(message)

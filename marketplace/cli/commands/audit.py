@@ -87,9 +87,20 @@ def audit(
     form = _format(form, file, as_json=call.json)
     target = file.resolve() if file else None
     arguments = run.Arguments(
-        paths, policy, against, verify, ignored, fail_on, host, target, rules, known, fetch
+        paths,
+        policy=policy,
+        against=against,
+        rules=rules,
+        baseline=known,
+        verify=verify,
+        fetches=fetch,
+        respects_gitignore=respect_gitignore,
+        ignored=ignored,
+        fail_on=fail_on,
+        host=host,
+        output=target,
     )
-    report = run.audit(arguments._replace(respects_gitignore=respect_gitignore))
+    report = run.audit(arguments)
 
     def rendered(name: str) -> bytes:
         return bytes(import_module(f"marketplace.audit.{formats.MODULES[name]}").render(report))
