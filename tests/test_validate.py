@@ -138,6 +138,12 @@ PLANTED = {
         )),
         [],
     ),
+    "names that only look like numbers": (
+        a_plugin(skills(*(
+            f"name: {name}\ndescription: a" for name in ("1_0", "1_0.5", "0b11", "10", "0x1F")
+        ))),
+        ["skills/3/SKILL.md E name", "skills/4/SKILL.md E name"],
+    ),
     "a linked skill": (
         a_plugin({"a/SKILL.md": "Hello", "skills/a": Link("../a")}), ["skills W directory"],
     ),
@@ -154,6 +160,12 @@ PLANTED = {
         [*(f"E plugins[{n}].name" for n in range(4)), "W plugins[2].name"],
     ),
     "Anthropic's own names": (a_catalog({"name": "claude-a"}, name="agent-skills"), []),
+    "Anthropic's own name at the root": (
+        a_catalog({"source": "./"}, name="agent-skills", files=a_plugin(name="claude-a")), [],
+    ),
+    "a reserved name at the root": (
+        a_catalog({}, files=a_plugin(name="claude-a")), [f"{MANIFEST} E name"],
+    ),
     "sources": (
         a_catalog(
             {"source": "a"}, {"source": "./a/../b"}, {"source": {"source": "pip"}},

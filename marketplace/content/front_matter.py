@@ -27,6 +27,7 @@ _LOOSE_VALUE = r"""(?m)^([A-Za-z_-]+): +(?!".*"$|'.*'$)(?=.*(?:[{}[\]*&#!|>%@`]|
 _ESCAPED_LETTER = r"\\[xuU\n]"
 _TOOLS = r"(?m)^allowed-tools:(.*+(?:\n(?:[ \t#-].*+)?(?=\n))*+)"
 _TYPED: JsonObject = {"null": None, "bool": True, "int": 0, "float": 0.0}
+_OLD_NUMBER = r"[-+]?0b[01]+|.*_.*"  # YAML 1.2 reads these as text, though ruamel.yaml does not
 _MAX_VALUES = 100_000  # aliases can make a short text stand for any number of values
 
 
@@ -123,6 +124,8 @@ def _value(node: Any, allowance: Iterator[int]) -> Any:
     if not next(allowance, 0):
         raise MktError("error_validation", f"It has more than {_MAX_VALUES:,} values")
     if node.id == "scalar":
+        if re.fullmatch(_OLD_NUMBER, node.value):
+            return node.value
         return _TYPED.get(str(node.tag).rpartition(":")[2], node.value)
     if node.id == "sequence":
         return [_value(item, allowance) for item in node.value]

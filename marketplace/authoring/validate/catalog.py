@@ -57,7 +57,7 @@ def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     checked.warn_unknown(data, CATALOG_FIELDS)
     checked.warn_unknown(as_object(data.get("metadata")), METADATA_FIELDS, "metadata.")
     contents: list[CheckedFile] = []
-    is_official = str(data.get("name")).lower() in _ANTHROPICS_OWN
+    is_official = is_anthropics_own(data)
     for index, (entry, faults) in enumerate(zip(listed, entry_faults, strict=True)):
         checked.add_faults(faults, f"plugins.{index}.")
         if isinstance(entry, dict):
@@ -70,6 +70,10 @@ def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     if is_well_formed:
         _check_whole(checked, data)
     return contents
+
+
+def is_anthropics_own(data: JsonObject) -> bool:
+    return str(data.get("name")).lower() in _ANTHROPICS_OWN
 
 
 def listed_entries(data: JsonObject) -> list[Any]:

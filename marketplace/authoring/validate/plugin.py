@@ -40,12 +40,7 @@ class Listing(NamedTuple):
     is_official: bool = False
 
 
-_UNLISTED = Listing()
-
-
-def check_manifest(
-    checked: CheckedFile, root: Path, listing: Listing = _UNLISTED
-) -> JsonObject | None:
+def check_manifest(checked: CheckedFile, root: Path, listing: Listing) -> JsonObject | None:
     """Returns what the file holds, if that is an object."""
     if (manifest := checked.read_object()) is None:
         return None

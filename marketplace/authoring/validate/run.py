@@ -26,7 +26,8 @@ def _folder(folder: Path) -> _Checked:
         return _plugin(folder / MANIFEST) if has_plugin else _components(folder)
     checked, contents = _catalog(folder / CATALOG_PATH)
     if has_plugin:
-        own, components = _plugin(folder / MANIFEST)
+        data = as_object(CheckedFile(folder / CATALOG_PATH, "").read_json())
+        own, components = _plugin(folder / MANIFEST, is_official=catalog.is_anthropics_own(data))
         contents += [own, *components]
     return checked, contents
 
@@ -44,9 +45,9 @@ def _catalog(file: Path) -> tuple[CheckedFile, list[CheckedFile]]:
     return checked, catalog.check(checked, _root(file))
 
 
-def _plugin(file: Path) -> tuple[CheckedFile, list[CheckedFile]]:
+def _plugin(file: Path, *, is_official: bool = False) -> tuple[CheckedFile, list[CheckedFile]]:
     checked, root = CheckedFile(file, "plugin"), _root(file)
-    manifest = plugin.check_manifest(checked, root) or {}
+    manifest = plugin.check_manifest(checked, root, plugin.Listing(None, is_official)) or {}
     return checked, [] if root == file.parent else list(plugin.check_contents(root, manifest))
 
 
