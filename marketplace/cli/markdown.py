@@ -19,7 +19,8 @@ class _Block(NamedTuple):
     text: str
 
 
-def comment(heading: Sequence[str], reviews: Sequence[Review]) -> str:
+def comment(heading: Sequence[str], reviews: Sequence[Review], command: str = "mkt diff") -> str:
+    """`command` is the one that shows what there is no room for."""
     lines = [*heading, *(line for review in reviews for line in patches.summary(review))]
     head = "### Plugin changes\n\n" + _fenced("text", _within(_SUMMARY_BYTES, lines))
     blocks = [block for review in reviews for block in _blocks(review)]
@@ -31,7 +32,7 @@ def comment(heading: Sequence[str], reviews: Sequence[Review]) -> str:
     parts = [head, *(blocks[number].text for number in sorted(chosen))]
     if left_out := [block for number, block in enumerate(blocks) if number not in chosen]:
         count, code = plural(len(left_out), "file"), sum(not block.rank for block in left_out)
-        parts.append(f"**No room for {count}, {code} of them code.** `mkt diff` shows all.")
+        parts.append(f"**No room for {count}, {code} of them code.** `{command}` shows all.")
     return "\n\n".join(parts)
 
 

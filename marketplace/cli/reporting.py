@@ -1,6 +1,6 @@
 """Showing a command's result, as text or as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -25,6 +25,7 @@ class Wording(NamedTuple):
     is_fresh: bool = True  # false if a source could not be asked
     tells_settings: bool = False  # whether to name each edit of a settings file
     compared: Sequence["Comparison"] = ()  # what the question offers to show as text
+    show: Callable[[Sequence[str]], None] | None = None  # prints in place of lines; gets warnings
 
 
 def installation_for(call: Call) -> Installation:
@@ -69,6 +70,9 @@ def report(call: Call, wording: Wording, warnings: Sequence[str] = ()) -> int:
         if call.is_preview:
             fields["dryRun"] = True
         output.say_json(output.envelope(call.command, fields, wording.failure))
+    elif wording.show:
+        wording.show(warnings)
+        output.warn(warnings)
     else:
         output.say(wording.lines)
         output.warn(warnings)

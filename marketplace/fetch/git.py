@@ -127,8 +127,8 @@ class Repository:
             git_dir, tip, paths, partial(self.transport.fetch_blobs, route, git_dir)
         )
 
-    def require_same_owner(self, commit: str) -> None:
-        """A github.com name can pass to a stranger, whose repository lacks our commit."""
+    def still_has(self, commit: str) -> bool:
+        """Asked of the server, since the store may have what that has lost."""
 
         def probe() -> None:
             filtered = self.transport.can_filter
@@ -136,17 +136,22 @@ class Repository:
             self._fetch(Want(commit, filtered), base or self.shelf.base(None, filtered=filtered))
 
         try:
-            if self._is_guarded:
-                self.workspace.once(("owner", self.url, commit), probe)
+            self.workspace.once(("owner", self.url, commit), probe)
         except GitError as error:
             if error.cause != "no-ref":
                 raise
+            return False
+        return True
+
+    def require_same_owner(self, commit: str) -> None:
+        """A github.com name can pass to a stranger, whose repository lacks our commit."""
+        if self._is_guarded and not self.still_has(commit):
             raise MktError(
                 "error_unknown",
                 f"{self} no longer has commit {commit[:12]}: this GitHub address may belong to "
                 "somebody else now. If you trust it, run `mkt marketplace set-source`.",
                 reason="takeover",
-            ) from None
+            )
 
     @property
     def transport(self) -> Transport:

@@ -92,6 +92,7 @@ class JsonEditor:
         return self._container(path) is not None
 
     def set(self, path: KeyPath, value: Any) -> None:
+        """An array's items keep the numbers that they were read with; a new number appends."""
         parent = self._parent(path)
         member = parent.find(path[-1]) or self._append(parent, path[-1])
         if any("\n" in sibling.lead for sibling in parent.members):
@@ -141,7 +142,8 @@ class JsonEditor:
 
     def _append(self, parent: _Container, key: str | int) -> _Member:
         model = parent.members[-1] if parent.members else None
-        neighbour = model or next(iter(self._root.members), None)
+        is_item = isinstance(key, int)
+        neighbour = model if model and not is_item else next(iter(self._root.members), None)
         colon = neighbour.head.rpartition('"')[2] if neighbour else ": "
         if model:
             lead = model.lead or (" " if colon.endswith(" ") else "")
@@ -150,7 +152,8 @@ class JsonEditor:
         else:
             lead = self._newline + parent.indent + self._unit
             parent.closing = self._newline + parent.indent
-        member = _Member(key, lead + json.dumps(key, ensure_ascii=False) + colon, "null", "")
+        label = "" if is_item else json.dumps(key, ensure_ascii=False) + colon
+        member = _Member(key, lead + label, "null", "")
         parent.members.append(member)
         return member
 

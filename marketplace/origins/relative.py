@@ -75,8 +75,8 @@ class Relative(Origin):
 
     def _flaw_of_copy(self, order: Order) -> str | None:
         root = order.marketplace.root
-        folder, modules = root / self.folder, files.read_text(root / ".gitmodules") or ""
-        for path in re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", modules):
+        folder = root / self.folder
+        for path in submodule_paths(root):
             module = root / path
             is_related = module.is_relative_to(folder) or folder.is_relative_to(module)
             if is_related and module.is_dir() and not files.children(module):
@@ -91,6 +91,10 @@ class Relative(Origin):
         if not recipes.is_as_fetched(order.workspace, root):
             return "may have been edited"
         return None
+
+
+def submodule_paths(root: Path) -> list[str]:
+    return re.findall(r"(?m)^\s*path\s*=\s*(.*\S)", files.read_text(root / ".gitmodules") or "")
 
 
 def is_bare(source: object) -> bool:

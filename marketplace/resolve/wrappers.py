@@ -13,6 +13,7 @@ from marketplace.content.catalog import Catalog, Entry
 from marketplace.content.marketplace import Marketplace
 from marketplace.content.plugin import Plugin
 from marketplace.fetch.git import Repository
+from marketplace.fetch.workspace import Workspace
 from marketplace.model import names
 from marketplace.model.content import is_commit
 from marketplace.model.errors import MktError
@@ -69,15 +70,20 @@ def _is_whole_of(entry: Entry, repository: Git) -> bool:
 
 def _wrap_repository(marketplaces: Marketplaces, repository: Git) -> Marketplace:
     installation, session = marketplaces.installation, marketplaces.session
-    folder = Repository(session.workspace, repository).check_out(repository.ref).folder
-    unnamed = re.split("[/:]", repository.url.rstrip("/"))[-1].removesuffix(".git")
-    name = _plugin_name(folder, repository, unnamed)
-    source = Inline(name, [{"name": name, "source": _origin_of(repository)}])
-    _admit(installation, name, source, repository)
+    source = inline_wrapper(session.workspace, repository)
+    _require_usable_name(source.name, repository)
+    _admit(installation, source.name, source, repository)
     return marketplaces.adopt(fetching.fetch_marketplace(installation, session, source))
 
 
-def _origin_of(repository: Git) -> JsonObject:
+def inline_wrapper(workspace: Workspace, repository: Git) -> Inline:
+    folder = Repository(workspace, repository).check_out(repository.ref).folder
+    unnamed = re.split("[/:]", repository.url.rstrip("/"))[-1].removesuffix(".git")
+    name = _plugin_name(folder, repository, unnamed)
+    return Inline(name, [{"name": name, "source": origin_of(repository)}])
+
+
+def origin_of(repository: Git) -> JsonObject:
     stored = storable(repository).to_json()
     tag = "github" if repository.is_shorthand else "url"
     revision = {"sha" if is_commit(repository.ref) else "ref": repository.ref}
@@ -87,6 +93,7 @@ def _origin_of(repository: Git) -> JsonObject:
 def _wrap_folder(marketplaces: Marketplaces, folder: Local) -> Marketplace:
     installation = marketplaces.installation
     name = _plugin_name(folder.root, folder, folder.root.name)
+    _require_usable_name(name, folder)
     source = Local(str(installation.places.wrappers / name))
     link = installation.readable(source.root) / _LINK
     is_registered = installation.registry.sources().get(name) == source
@@ -112,12 +119,14 @@ def _plugin_name(folder: Path, source: Source, unnamed: str) -> str:
         plugin.require_valid()
     except MktError as error:
         raise error.about(str(source)) from None
-    name = plugin.manifest.name or unnamed
+    return plugin.manifest.name or unnamed
+
+
+def _require_usable_name(name: str, source: Source) -> None:
     if refused := names.refusal(name, Inline(name, [])):
         cause = f"{source} has no catalog, so its marketplace takes the plugin's name. {refused}"
         advice = f'Its author can set another "name" in {MANIFEST}, or add a catalog.'
         raise MktError(refused.error(source).code, f"{cause} {advice}", reason=refused.reason)
-    return name
 
 
 def _admit(installation: Installation, name: str, wrapper: Source, wrapped: Source) -> None:
