@@ -72,6 +72,10 @@ def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     return contents
 
 
+def is_sound(entry: object) -> bool:
+    return not _ENTRY(entry)
+
+
 def is_anthropics_own(data: JsonObject) -> bool:
     return str(data.get("name")).lower() in _ANTHROPICS_OWN
 
@@ -142,7 +146,24 @@ def _check_folder(
     if not os.path.isdir(f"{root}/{source}"):
         checked.warn(f"{at}.source", f'There is no folder at "{source}"', "source_missing")
         return
-    folder, manifest = root / source, None
+    manifest = _check_listed(checked, at, entry, root / source, listing)
+    yield from hooks.check_files(root / source, parse_manifest(manifest or {}))
+
+
+def check_fetched(
+    checked: CheckedFile, at: str, entry: JsonObject, folder: Path, listing: plugin.Listing
+) -> None:
+    """The folder is a passing one, so remarks on its files go under the entry."""
+    manifest = _check_listed(checked, at, entry, folder, listing)
+    for file in plugin.check_contents(folder, manifest or entry):
+        checked.absorb(file, f"{at} {Path(file.path).relative_to(folder).as_posix()} → ")
+
+
+def _check_listed(
+    checked: CheckedFile, at: str, entry: JsonObject, folder: Path, listing: plugin.Listing
+) -> JsonObject | None:
+    """Returns what its plugin.json holds."""
+    manifest = None
     for where, problem in paths.path_problems(folder, parse_manifest(entry)):
         checked.warn(f"{at}.{where}", problem, "component_missing")
     if os.path.exists(folder / MANIFEST):
@@ -150,7 +171,7 @@ def _check_folder(
         manifest = plugin.check_manifest(own, folder, listing)
         checked.absorb(own, f"{at} plugin.json → ")
         _compare(checked, at, entry, manifest)
-    yield from hooks.check_files(folder, parse_manifest(manifest or {}))
+    return manifest
 
 
 def _compare(checked: CheckedFile, at: str, entry: JsonObject, manifest: JsonObject | None) -> None:
