@@ -200,6 +200,23 @@ def test_an_npm_plugin_comes_through_the_users_npm_without_scripts(world):
     assert world.refused("update", "p")["failureCode"] == "error_not_found"
 
 
+def test_a_catalog_pins_an_npm_plugin_to_its_version_and_follows_the_range(world):
+    def pinned():
+        return read(world.project / ".claude-plugin/marketplace.json")["plugins"][0]["source"]
+
+    source = {"source": "npm", "package": "pkg", "version": "^1"}
+    world.publish("acme/m", catalog("m", {"name": "p", "source": source}))
+    publish_package(world, "pkg", "1.0.0", plugin("p", at=""))
+    world.mkt("catalog", "add", "p", "--marketplace", "acme/m", "--name", "ok")
+    assert pinned() == source | {"version": "1.0.0"}
+
+    for version in ("1.2.0", "2.0.0"):
+        publish_package(world, "pkg", version, plugin("p", version, at=""))
+    world.mkt("catalog", "update")
+
+    assert pinned() == source | {"version": "1.2.0"}
+
+
 def test_node_packages_come_from_the_lockfile_and_update_retries_them(world):
     package = {"name": "p", "dependencies": {"dep": "1.0.0"}}
     locked = {"": package, "node_modules/dep": publish_package(world, "dep", "1.0.0", {})}

@@ -22,6 +22,9 @@ _MARKETPLACE: _Table = {
     }
 }
 _POLICY: _Table = {"Commands": {"check": "policy_check.check", "suggest": "audit.suggest"}}
+_CATALOG: _Table = {
+    "Commands": {"add": "catalog.add", "update": "catalog.update", "remove": "catalog.remove"}
+}
 _MKT: _Table = {
     "Plugins": {
         "install": "install.install",
@@ -53,7 +56,7 @@ _MKT: _Table = {
         "doctor": "doctor.doctor",
         "clean": "clean.clean",
     },
-    "Authors": {"validate": "validate.validate", "tag": "tag.tag"},
+    "Authors": {"validate": "validate.validate", "tag": "tag.tag", "catalog": ""},
     "Shell": {"completion": "completion.completion"},
 }
 
@@ -123,3 +126,8 @@ def marketplace() -> None:
 @mkt.group(cls=Group, table=_POLICY, aliases={})
 def policy() -> None:
     """Check sources against policy, or suggest an allowlist."""
+
+
+@mkt.group(cls=Group, table=_CATALOG, aliases={"rm": "remove"})
+def catalog() -> None:
+    """Keep a marketplace of other people's plugins, at reviewed commits."""

@@ -1,0 +1,1 @@
+"""Keeping a catalog of other people's plugins: add, update and remove."""
