@@ -8,14 +8,12 @@ from ruamel.yaml import YAML
 
 from tests.support.fleet import checkout, declaring
 from tests.support.stories import locked_project, release
-from tests.support.world import CHECKOUT, Script, github, read, skip_without, write
+from tests.support.world import CHECKOUT, Script, github, plugin, read, skip_without, write
 
 EXAMPLES = CHECKOUT / "examples"
 
 
-@pytest.mark.parametrize(
-    "workflow", ["github-actions.yml", "github-audit.yml", "github-upgrade.yml"]
-)
+@pytest.mark.parametrize("workflow", sorted(path.name for path in EXAMPLES.glob("github-*.yml")))
 def test_actionlint_accepts_the_workflow(world, workflow):
     skip_without("actionlint", shutil.which("actionlint"))
 
@@ -41,15 +39,24 @@ def test_the_recipes_command_provisions_a_machine_that_outlives_its_cache(world,
     assert machine.claude_loads() == {"lint@tools": "1.0.0"}
 
 
+def as_on_github(runner, body):
+    """Variables for a job, whose `gh pr create` only saves the body."""
+    gh = f'#!/bin/sh\nfor last; do :; done\n[ "$2" != create ] || cp "$last" {body}\n'
+    write(runner.root, {"bin/gh": Script(gh)})
+    return {
+        "RUNNER_TEMP": runner.home,
+        "GITHUB_STEP_SUMMARY": runner.home / "summary",
+        "PATH": f"{runner.root / 'bin'}:{runner.env['PATH']}",
+    }
+
+
 def test_the_weekly_upgrade_proposes_a_change_with_its_text_and_only_then(world):
     steps = YAML(typ="safe").load(EXAMPLES / "github-upgrade.yml")["jobs"]["upgrade"]["steps"]
     release(world, "a", "1.0.0", "a1")
     locked_project(world, world.project, "a")
     runner, body = world.another(), world.root / "body"
     runner.git("clone", "--quiet", world.project, ".")
-    gh = f'#!/bin/sh\nfor last; do :; done\n[ "$2" != create ] || cp "$last" {body}\n'
-    write(world.root, {"bin/gh": Script(gh)})
-    env = {"RUNNER_TEMP": runner.home, "PATH": f"{world.root / 'bin'}:{runner.env['PATH']}"}
+    env = as_on_github(runner, body)
 
     runner.run("bash", "-ec", steps[-1]["run"], env=env)
     assert not body.exists()
@@ -96,3 +103,24 @@ def test_the_audit_gate_fails_only_on_what_a_pull_request_adds_and_uploads_no_wa
     world.git("switch", "--quiet", "--detach", main)
     world.git("merge", "--quiet", "--no-ff", "--message=Merge", proposed)
     assert play("pull_request") == (1, ["new", "old"])
+
+
+def test_the_weekly_catalog_update_proposes_what_can_move_and_fails_for_the_rest(world):
+    steps = YAML(typ="safe").load(EXAMPLES / "github-catalog.yml")["jobs"]["update"]["steps"]
+    for name in ("a", "b"):
+        world.publish(f"acme/{name}", plugin(name, at=""))
+    world.mkt("catalog", "add", "acme/a", "acme/b", "--vendor", "--name", "ok")
+    for words in (["init"], ["add", "--all"], ["commit", "--message=Curate"]):
+        world.git(*words)
+    runner, body = world.another(), world.root / "body"
+    runner.git("clone", "--quiet", world.project, ".")
+    env = as_on_github(runner, body)
+
+    runner.run("bash", "-ec", steps[-1]["run"], env=env)
+    assert not body.exists()
+    world.publish("acme/a", {".gitignore": "built", "built": "By upstream"})
+    shutil.rmtree(world.upstream("acme/b"))
+    runner.run("bash", "-ec", steps[-1]["run"], env=env, status=1)
+
+    assert "+By upstream" in body.read_text() and "b is held back" in body.read_text()
+    assert world.git("show", "mkt-catalog:vendored/a/plugin/built") == "By upstream"
