@@ -461,7 +461,7 @@ def test_local_edits_are_named_and_kept_while_the_others_move(world):
     result = world.json("catalog", "update", status=1)
 
     assert outcomes(result) == {"format": "updated", "lint": "content_modified"}
-    assert result["results"][1]["edits"] == [
+    assert result["results"][1]["localEdits"] == [
         "plugin/.claude-plugin/plugin.json (changed)",
         "NOTES (added)",
         "plugin/skills/lint/SKILL.md (deleted)",
@@ -772,7 +772,7 @@ def test_remove_refuses_while_another_entry_needs_the_plugin(world, way):
     world.mkt(*adding("app", "log", *way))
     shutil.rmtree(world.upstream("acme/tools"))
 
-    assert world.refused("catalog", "remove", "db")["dependents"] == ["app"]
+    assert world.refused("catalog", "remove", "db")["reverseDependents"] == ["app"]
     assert world.json("catalog", "remove", "db", "app")["warnings"] == []
 
     assert list(entries(world)) == ["log"]

@@ -42,7 +42,7 @@ def remove(draft: Draft, session: Session, names: Sequence[str]) -> Result:
 
 def _needed(name: str, dependents: list[str]) -> MktError:
     message = f"{name} is needed by {abridged(dependents, _SHOWN)}. Remove them together."
-    return MktError("required_by_dependents", message, dependents=dependents)
+    return MktError("required_by_dependents", message, reverseDependents=dependents)
 
 
 def _warn_of_edits(draft: Draft, catalog: CatalogFile, name: str) -> None:

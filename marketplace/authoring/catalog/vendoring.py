@@ -63,7 +63,7 @@ class Vendored(NamedTuple):
                 f"{self.folder} has local edits, which would be lost: {abridged(edits, _SHOWN)}."
             )
             advice = "Revert them, or remove the plugin and add it again."
-            raise MktError("content_modified", f"{cause} {advice}", edits=edits)
+            raise MktError("content_modified", f"{cause} {advice}", localEdits=edits)
 
     def package(self, offer: Offer) -> Package:
         copy = Copy(self.folder / _PLUGIN, self.plugin_files, [])
