@@ -699,13 +699,15 @@ def test_previews_change_nothing_and_check_tells_what_it_found(world):
     hand_kept(world, "a", "b")
     assert not world.json("catalog", "update", "--check")["changed"]
     world.refused("catalog", "update", "--check", "--offline", status=2)
-    shutil.rmtree(world.upstream("acme/b"))
-    unasked = world.refused("catalog", "update", "--check", status=2)
     world.publish("acme/a", plugin("a", "2.0.0", at=""))
 
-    assert unasked["failureCode"] == "check_incomplete"
     assert world.refused("catalog", "update", "--check")["failureCode"] == "outdated"
-    assert world.refused("catalog", "update", "a", "--dry-run", status=0)["changed"]
+    assert world.refused("catalog", "update", "--dry-run", status=0)["changed"]
+    shutil.rmtree(world.upstream("acme/b"))
+    assert world.refused("catalog", "update", "--check")["failureCode"] == "error_not_found"
+    world.host.fault = "down"
+    unasked = world.refused("catalog", "update", "--check", status=2)
+    assert unasked["failureCode"] == "check_incomplete"
 
 
 def test_no_new_code_holds_back_only_the_plugins_that_bring_some(world):

@@ -20,6 +20,12 @@ from marketplace.resolve.session import Extent, Session
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
 
+# These failures say nothing about a plugin, only about this run.
+NO_VERDICT = (
+    "error_network", "clone_timed_out", "timed_out", "error_io", "offline",
+    "command_source_refused",
+)  # fmt: skip
+
 
 class Fetcher:
     """It has no consent and no records of any, so it runs no command of a catalog's."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from marketplace.authoring.fetcher import Fetcher
+from marketplace.authoring.fetcher import NO_VERDICT, Fetcher
 from marketplace.authoring.validate import catalog, plugin
 from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.content.catalog import Catalog, Entry
@@ -14,12 +14,6 @@ from marketplace.model.sources import Local
 from marketplace.resolve.package import Offer
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation
-
-# These say nothing about the plugin, only about this run.
-_NO_VERDICT = (
-    "error_network", "clone_timed_out", "timed_out", "error_io", "offline",
-    "command_source_refused",
-)  # fmt: skip
 
 
 def check(installation: Installation, session: Session, checked: CheckedFile) -> list[str]:
@@ -64,7 +58,7 @@ def _check(fetcher: Fetcher, checked: CheckedFile) -> list[str]:
         name = entries[at].written["name"]
         if isinstance(found, CheckedFile):
             checked.absorb(found, "")
-        elif found.code in _NO_VERDICT:
+        elif found.code in NO_VERDICT:
             checked.warn(f"{at}.source", f'"{name}" was not checked. {found}', "not_fetched")
             unchecked.append(name)
         else:

@@ -11,6 +11,7 @@ from marketplace.authoring.catalog import remove as removing
 from marketplace.authoring.catalog import update as updating
 from marketplace.authoring.catalog import vendoring
 from marketplace.authoring.catalog.proposals import Proposal
+from marketplace.authoring.fetcher import NO_VERDICT
 from marketplace.cli import changing, comparisons, markdown, options, patches
 from marketplace.cli.options import Call, Decorator
 from marketplace.cli.reporting import Wording, did
@@ -143,8 +144,8 @@ def _failure(call: Call, result: updating.Result) -> str | None:
     codes = [error.code for error in result.failed.values()]
     if not call.check:
         return codes[0] if codes else None
-    if "new_code_refused" in codes:
-        return "new_code_refused"
+    if findings := [code for code in codes if code not in NO_VERDICT]:
+        return findings[0]
     if result.moved:
         return "outdated"
     return "check_incomplete" if codes or call.offline else None
