@@ -130,4 +130,4 @@ def policy() -> None:
 
 @mkt.group(cls=Group, table=_CATALOG, aliases={"rm": "remove"})
 def catalog() -> None:
-    """Keep a marketplace of other people's plugins, at reviewed commits."""
+    """Keep a catalog of other people's plugins, at reviewed commits."""

@@ -58,7 +58,7 @@ def add(
     allow_invalid: bool,
     form: str,
 ) -> int:
-    """Add plugins to this folder's catalog, pinned to their present content.
+    """Add plugins to this folder's catalog, at exact commits.
 
     Each is a name in --marketplace, or a repository that has one plugin.
 
@@ -106,7 +106,7 @@ def update(call: Call, plugins: tuple[str, ...], form: str) -> int:
 @click.argument("plugins", nargs=-1, required=True)
 @options.shared(changes=True, fetches=True)
 def remove(call: Call, plugins: tuple[str, ...]) -> int:
-    """Take plugins out of this folder's catalog, unless others need them.
+    """Take out plugins that no other entry needs.
 
     \b
     Examples:
