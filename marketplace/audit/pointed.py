@@ -14,12 +14,11 @@ from marketplace.audit.masking import inert
 from marketplace.content.marketplace import read_marketplace
 from marketplace.diagnose.contents import read_contents
 from marketplace.fetch.workspace import Workspace, parallel
-from marketplace.model.content import Revision
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Local
-from marketplace.resolve import staging
 from marketplace.resolve.comparison import files_of
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.marketplaces import Marketplaces, Terms
 from marketplace.resolve.package import Package, offer_in
 from marketplace.resolve.pinned import as_locked
@@ -39,7 +38,14 @@ def fetch_all(pointers: Sequence[Pointer], scratch: Path, findings: Findings) ->
     )
     with Workspace(places.own / "staging", places.store, lambda *_: None, offline=False) as space:
         session = Session(space, None, True, None, Extent.READ)
-        packages = parallel(partial(_fetch, places, session), (ps[0] for ps in alike.values()))
+        fetcher = Fetcher(Installation(places, places.root), session)
+
+        def fetch(pointer: Pointer) -> Package:
+            if pointer.site.kind == "catalog":
+                return _offered(fetcher, pointer)
+            return _locked(Installation(places, pointer.path), session, pointer.row.id)
+
+        packages = parallel(fetch, (group[0] for group in alike.values()))
         for group, package in zip(alike.values(), packages, strict=True):
             if isinstance(package, MktError):
                 _report_failure(group, package, findings)
@@ -56,21 +62,20 @@ def _identity(pointer: Pointer) -> object:
     return row.id, row.hash, row.commit, declared and declared.source
 
 
-def _fetch(places: Places, session: Session, pointer: Pointer) -> Package:
-    (row, site, path), plugin = pointer, PluginId.parse(pointer.row.id)
-    if site.kind == "catalog":
-        installation, source = Installation(places, places.root), Local(str(path), is_file=True)
-        read = partial(read_marketplace, source, source.root)
-        offer = offer_in(session.workspace.once(("catalog", path), read), plugin)
-        staging.require_permission(installation, session, offer)
-        return staging.fetch_package(installation, session, offer, Revision())
-    installation = Installation(places, path)
-    lock = installation.pins(installation.slot("project"))
-    marketplaces = Marketplaces(installation, session, Terms(lock.marketplaces))
+def _offered(fetcher: Fetcher, pointer: Pointer) -> Package:
+    source = Local(str(pointer.path), is_file=True)
+    read = partial(read_marketplace, source, source.root)
+    marketplace = fetcher.workspace.once(("catalog", source), read)
+    return fetcher.package(offer_in(marketplace, PluginId.parse(pointer.row.id)))
+
+
+def _locked(project: Installation, session: Session, name: str) -> Package:
+    lock, plugin = project.pins(project.slot("project")), PluginId.parse(name)
+    marketplaces = Marketplaces(project, session, Terms(lock.marketplaces))
     package = as_locked(marketplaces, lock, [plugin], {}).get(plugin)
     if isinstance(package, Package):
         return package
-    raise package or MktError("lock_missing", f"The project's lock does not pin {row.id}.")
+    raise package or MktError("lock_missing", f"The project's lock does not pin {name}.")
 
 
 def _inspect(rows: list[PluginUse], package: Package, findings: Findings) -> None:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from marketplace.authoring.catalog import entries, needs, proposals, vendoring
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.proposals import Proposal
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.authoring.validate.plugin import check_name
 from marketplace.content.catalog import Entry
@@ -20,6 +19,7 @@ from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import Remote, Source, Url, has_secret, place, storable
 from marketplace.model.text import abridged
 from marketplace.model.typed import as_git, as_typed
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.package import Package, offer_in
 from marketplace.resolve.session import Session
 from marketplace.transaction.draft import Draft

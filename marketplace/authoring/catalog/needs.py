@@ -7,13 +7,13 @@ from marketplace.authoring.catalog import pointers
 from marketplace.authoring.catalog.entries import note_of
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.proposals import Proposal
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.content.plugin import Plugin
 from marketplace.fetch.workspace import parallel
 from marketplace.model import ranges
 from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
 from marketplace.model.manifest import Dependency
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.state.installation import Installation
 
 Needs = Mapping[str, list[Dependency]]  # by the plugin that has them

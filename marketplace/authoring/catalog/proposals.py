@@ -6,7 +6,6 @@ from marketplace.authoring.catalog import pointers, vendoring
 from marketplace.authoring.catalog.entries import followed, note_of
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.vendoring import Vendored
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.authoring.validate.catalog import check_fetched
 from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.authoring.validate.plugin import Listing
@@ -17,6 +16,7 @@ from marketplace.model.ids import Slot
 from marketplace.model.jsontext import JsonObject, canonical, present
 from marketplace.model.text import abridged
 from marketplace.resolve.comparison import Before, Comparison, compare_packages, files_of
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.package import Package
 from marketplace.resolve.review import Review, review
 from marketplace.transaction.draft import Draft

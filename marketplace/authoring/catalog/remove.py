@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from marketplace.authoring.catalog import needs, vendoring
 from marketplace.authoring.catalog.file import CatalogFile
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.model.errors import MktError, attempt, raise_all
 from marketplace.model.ids import PluginId
 from marketplace.model.text import abridged
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.session import Session
 from marketplace.transaction.draft import Draft
 

@@ -8,7 +8,6 @@ from marketplace.authoring.catalog import entries, needs, pointers, proposals, v
 from marketplace.authoring.catalog.entries import Note
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.proposals import Proposal
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.content.catalog import Entry
 from marketplace.fetch.workspace import parallel
 from marketplace.model.content import Revision
@@ -17,6 +16,7 @@ from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import Git, place
 from marketplace.model.typed import as_typed
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.freshness import OFFLINE_NOTE
 from marketplace.resolve.package import Offer, Package, offer_in
 from marketplace.resolve.session import Session

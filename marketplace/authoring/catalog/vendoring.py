@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.authoring.catalog import pointers
-from marketplace.authoring.fetcher import Fetcher
 from marketplace.content.catalog import Entry
 from marketplace.content.plugin import Plugin
 from marketplace.fetch.folders import Copy
@@ -26,6 +25,7 @@ from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import abridged, without_secrets
 from marketplace.origins.git import GitOrigin
 from marketplace.resolve.comparison import files_of
+from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.package import Offer, Package
 from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
 from marketplace.system import files

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from marketplace.authoring.fetcher import NO_VERDICT, Fetcher
 from marketplace.authoring.validate import catalog, plugin
 from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.content.catalog import Catalog, Entry
@@ -11,6 +10,7 @@ from marketplace.fetch.workspace import Workspace, parallel
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import as_object
 from marketplace.model.sources import Local
+from marketplace.resolve.fetcher import NO_VERDICT, Fetcher
 from marketplace.resolve.package import Offer
 from marketplace.resolve.session import Session
 from marketplace.state.installation import Installation

@@ -11,7 +11,6 @@ from marketplace.authoring.catalog import remove as removing
 from marketplace.authoring.catalog import update as updating
 from marketplace.authoring.catalog import vendoring
 from marketplace.authoring.catalog.proposals import Proposal
-from marketplace.authoring.fetcher import NO_VERDICT
 from marketplace.cli import changing, comparisons, markdown, options, patches
 from marketplace.cli.options import Call, Decorator
 from marketplace.cli.reporting import Wording, did
@@ -20,6 +19,7 @@ from marketplace.model.jsontext import JsonObject
 from marketplace.model.text import abridged, plural
 from marketplace.model.typed import is_source
 from marketplace.resolve.admission import typed_plugin_source
+from marketplace.resolve.fetcher import NO_VERDICT
 
 _FORMS = "summary", "stat", "text", "markdown"
 _SHOWN = 10
