@@ -19,7 +19,7 @@ from marketplace.fetch.transport import (
     use_sha256,
 )
 from marketplace.fetch.workspace import Workspace
-from marketplace.model.content import is_commit
+from marketplace.model.content import is_commit, is_sha256
 from marketplace.model.errors import MktError
 from marketplace.system import files, native, process
 
@@ -169,8 +169,9 @@ class GitProgram:
     def check_out(
         self, route: Route | None, entry: Path, target: Path, index: Path, selection: Selection
     ) -> None:
-        git_dir = self._reader(entry)
+        git_dir = self._empty(like=entry.stem)
         if selection.paths:
+            git_dir = _without_filters(make_git_dir(self._workspace.new_path(), entry.stem))
             (git_dir / "info/sparse-checkout").write_bytes(selection.patterns())
         words = ["-c", f"core.sparseCheckout={bool(selection.paths)}", f"--work-tree={target}"]
         env = _places(entry, index) | ({} if route else {"GIT_ALLOW_PROTOCOL": "none"})
@@ -188,19 +189,13 @@ class GitProgram:
         return [Changed(path, int(before, 8), int(after, 8)) for before, after, path in rows]
 
     def write_files(self, entry: Path, target: Path, index: Path, paths: Sequence[str]) -> None:
-        git_dir, env = self._reader(entry), _places(entry, index)
+        git_dir, env = self._empty(like=entry.stem), _places(entry, index)
         commands = [["read-tree", "--reset", "-i", "--no-sparse-checkout", entry.stem]]
         for start in range(0, len(paths), _PATHS_PER_COMMAND):
             share = paths[start : start + _PATHS_PER_COMMAND]
             commands.append(["checkout-index", "--index", "--", *share])
         for words in commands:
             self._git(Route(str(entry)), git_dir, [f"--work-tree={target}", *words], env=env)
-
-    def _reader(self, entry: Path) -> Path:
-        git_dir = make_git_dir(self._workspace.new_path(), entry.stem)
-        (git_dir / "info").mkdir()
-        (git_dir / "info/attributes").write_bytes(b"* -filter\n")
-        return git_dir
 
     def _commit(self, route: Route, git_dir: Path, name: str) -> str:
         try:
@@ -210,8 +205,13 @@ class GitProgram:
         except GitError:
             raise GitError("no-ref", route, name) from None
 
-    def _empty(self) -> Path:
-        return self._workspace.once("empty", lambda: make_git_dir(self._workspace.new_path()))
+    def _empty(self, like: str = "") -> Path:
+        """Shared by the commands that write nothing in it."""
+
+        def make() -> Path:
+            return _without_filters(empty_git_dir(self._workspace.new_path(), like))
+
+        return self._workspace.once(("empty", is_sha256(like)), make)
 
     def _git(
         self,
@@ -262,6 +262,12 @@ class GitProgram:
         if level == 2 and network.named_certificates():
             return {"GIT_SSL_CAINFO": network.certificate_bundle(self._workspace)}
         return {}
+
+
+def _without_filters(git_dir: Path) -> Path:
+    (git_dir / "info").mkdir()
+    (git_dir / "info/attributes").write_bytes(b"* -filter\n")
+    return git_dir
 
 
 def _places(entry: Path, index: Path) -> dict[str, str]:
