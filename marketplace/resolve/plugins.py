@@ -144,6 +144,7 @@ class _Resolver:
                 due.append(got)
             else:
                 self._chosen[need.plugin, need.asked] = self._unless_denied(got)
+        due.sort(key=lambda choice: not choice.offer.origin.server)  # copy while the others wait
         origins = [choice.offer.origin for choice in due]
         for choice, got in zip(due, parallel(lambda c: c.fetch(origins), due), strict=True):
             self._chosen[choice.offer.id, choice.asked] = self._unless_denied(got)
