@@ -54,7 +54,7 @@ def run(call: Call, planner: Planner[R], word: Worder[R], *, needs_yes: bool = F
                 raise MktError("declined", "Nothing was changed.")
             approved.append((shape, wording.lines))
 
-    with open_session(call, progress, applies=True) as session:
+    with open_session(call, progress, applies=True, while_waiting=change.load_libraries) as session:
         wanted = Change(
             _command_line(),
             lambda: opened(Draft, call),

@@ -42,7 +42,12 @@ def ask(question: str, progress: Progress) -> bool:
 
 @contextmanager
 def open_session(
-    call: Call, progress: Progress, *, applies: bool, only_reads: bool = False
+    call: Call,
+    progress: Progress,
+    *,
+    applies: bool,
+    only_reads: bool = False,
+    while_waiting: Callable[[], None] | None = None,
 ) -> Iterator[Session]:
     """Only a run that `applies` its plan can consent to a command."""
     places, consent = places_to_write(), None
@@ -53,7 +58,11 @@ def open_session(
     seed = open_seed(call.seed) if call.seed else None
     extent = Extent.READ if only_reads else Extent.LEAN if call.lean else Extent.WHOLE
     with Workspace(
-        places.own / "staging", places.store, progress.update, offline=call.offline
+        places.own / "staging",
+        places.store,
+        progress.update,
+        offline=call.offline,
+        while_waiting=while_waiting,
     ) as workspace:
         try:
             yield Session(workspace, consent, not applies, seed, extent)

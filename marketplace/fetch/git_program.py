@@ -236,11 +236,14 @@ class GitProgram:
             extra |= {"MKT_USER": route.login[0], "MKT_PASSWORD": route.login[1]}
         options = [word for setting in settings for word in ("-c", setting)]
         command = [self._program, *options, f"--git-dir={git_dir}", *words]
+        connects = words[0] in ("fetch", "ls-remote") and "--get-url" not in words
+        meanwhile = self._workspace.while_waiting if connects else None
+        watch = process.Watch(network.silence_limit(), _is_still_connecting, until, meanwhile)
         for level in range(3):
             trust = self._trust[route.url] if route.url in self._trust else self._trust_at(level)
-            done = _run(route, command, git_dir, self._env | trust | extra, until)
+            done = _run(route, command, git_dir, self._env | trust | extra, watch)
             if done.ok or (until and until()):
-                if words[0] in ("fetch", "ls-remote") and "--get-url" not in words:
+                if connects:
                     self._trust[route.url] = trust
                 return done.output
             errors = re.sub(_TRACE_LINE, "", done.errors)
@@ -275,13 +278,8 @@ def _places(entry: Path, index: Path) -> dict[str, str]:
 
 
 def _run(
-    route: Route,
-    command: list[str],
-    folder: Path,
-    env: dict[str, str],
-    until: Callable[[], bool] | None,
+    route: Route, command: list[str], folder: Path, env: dict[str, str], watch: process.Watch
 ) -> process.Finished:
-    watch = process.Watch(network.silence_limit(), _is_still_connecting, until)
     try:
         return process.run(command, cwd=folder, timeout=network.time_limit(), env=env, watch=watch)
     except MktError as error:

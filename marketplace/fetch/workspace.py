@@ -20,11 +20,18 @@ _THREADS = 16
 
 class Workspace:
     def __init__(
-        self, staging: Path, store: Path, on_progress: Callable[[str, bool], None], *, offline: bool
+        self,
+        staging: Path,
+        store: Path,
+        on_progress: Callable[[str, bool], None],
+        *,
+        offline: bool,
+        while_waiting: Callable[[], None] | None = None,
     ) -> None:
         self.store = store
         self.offline = offline
         self.on_progress = on_progress
+        self.while_waiting = while_waiting  # what to do each time that git has gone to a server
         self.logins: dict[str, tuple[str, str]] = {}
         self._folder = staging / f"{os.getpid()}-{time.time_ns()}"
         self._numbers = count()

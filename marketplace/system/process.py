@@ -32,6 +32,7 @@ class Watch(NamedTuple):
     seconds: float
     is_stuck: Callable[[str], bool]
     has_answered: Callable[[], bool] | None = None  # whether the rest of its work is needless
+    meanwhile: Callable[[], None] | None = None  # work of our own, for once it has started
 
 
 def which(program: str) -> str | None:
@@ -92,6 +93,8 @@ def stop_all() -> None:
 def _wait(child: "Popen[bytes]", timeout: float, watch: Watch | None) -> tuple[bytes, bytes]:
     from subprocess import TimeoutExpired
 
+    if watch and watch.meanwhile:
+        watch.meanwhile()
     if watch and watch.has_answered:
         for _ in range(round(min(timeout, _ANSWER_SECONDS) / _POLL_SECONDS)):
             with suppress(TimeoutExpired):

@@ -37,6 +37,13 @@ def preview(draft: Draft, planner: Callable[[Draft], R]) -> Outcome[R]:
     return Outcome(result, draft.plan(), draft.warnings)
 
 
+def load_libraries() -> None:
+    """Those that locking and tidying up need, for a run that has to wait anyway."""
+    import shutil  # noqa: F401
+
+    import filelock  # noqa: F401
+
+
 def apply(change: Change[R]) -> Outcome[R] | execution.Recovery:
     """For an undo, rolling back a killed run is all that there is to do."""
     notes: list[str] = []
