@@ -10,7 +10,7 @@ from marketplace.model import jsontext, schema, shapes
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.manifest import MANIFEST, Kind, combine, combine_root, parse_manifest
-from marketplace.system import files
+from marketplace.system import files, trees
 
 
 class Plugin:
@@ -42,6 +42,8 @@ class Plugin:
         if not os.path.exists(os.path.join(self.folder, path)):
             return None
         target, roots = self.folder / path, [self.folder]
+        if trees.only_descends(self.folder, path):  # spares resolving all that lies above
+            return target
         if Path(path).parts and os.path.exists(self.folder / ".claude-plugin-link"):
             roots.append(self.folder / Path(path).parts[0])  # there, every entry is a link
         real = Path(os.path.realpath(target))

@@ -47,6 +47,18 @@ def is_folder(path: Path | str) -> bool:
     return os.path.isdir(path) and not os.path.islink(path)
 
 
+def only_descends(folder: Path, path: str) -> bool:
+    """True only if no step of `path` is a link or leads up. Windows has more ways to leave."""
+    steps, reached = path.split("/"), str(folder)
+    if not native.HAS_MODES_AND_LINKS or path.startswith("/") or ".." in steps:
+        return False
+    for step in steps:
+        reached += f"/{step}"
+        if os.path.islink(reached):
+            return False
+    return True
+
+
 def make_folders(folder: Path) -> None:
     if folder.is_dir():
         return
