@@ -8,7 +8,7 @@ from tests.support.stories import REFUSED, refused_inline_marketplace, team_proj
 from tests.support.terminal import at_a_terminal
 from tests.support.world import catalog, plugin, skip_without, write
 
-HEAVY = ("dulwich", "requests", "urllib3", "rich", "ruamel", "msgspec", "subprocess")
+HEAVY = ("dulwich", "requests", "urllib3", "rich", "ruamel", "msgspec", "rapidfuzz", "subprocess")
 
 
 def test_version_and_help(world):

@@ -47,6 +47,22 @@ def test_code_comes_first_then_instructions_then_the_rest(world):
     assert "+ greet.sh  +1 -0, executable" in brief and "echo hello" not in brief
 
 
+def test_hunks_are_those_of_git(world):
+    lines = [f"{n}\n" for n in range(40)]
+    edited = ["first\n", *lines[:10], "changed\n", *lines[11:25], *lines[27:]]
+    before = {"edited": "".join(lines), "emptied": "a\nb\n", "filled": "", "short": "a\n"}
+    after = {"edited": "".join(edited), "emptied": "", "filled": "a\n", "short": "b\n"}
+    world.publish("acme/tools", {f"plugins/a/{name}": text for name, text in before.items()})
+    install(world)
+    world.publish("acme/tools", {f"plugins/a/{name}": text for name, text in after.items()})
+
+    shown = world.mkt("diff", "a").out
+
+    theirs = world.git("diff", "HEAD~", cwd=world.upstream("acme/tools"))
+    hunk_line = r"(?m)^(?:@@.*@@|[-+ ]\w+$)"
+    assert re.findall(hunk_line, shown) == re.findall(hunk_line, theirs)
+
+
 def test_any_two_revisions_compare_with_nothing_installed(world):
     second_release(world)
     world.mkt("marketplace", "add", "acme/tools")

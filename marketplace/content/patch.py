@@ -2,9 +2,8 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from difflib import unified_diff
+from difflib import Match, SequenceMatcher
 from enum import IntEnum
-from itertools import islice
 from typing import Literal, NamedTuple
 
 from marketplace.content.inventory import components
@@ -13,7 +12,7 @@ from marketplace.model.content import Files, compare
 from marketplace.model.text import human_size, plural
 
 MAX_BYTES = 1 << 20
-MAX_LINES = 10_000  # difflib's time grows faster than its input
+MAX_LINES = 10_000  # comparing takes a bit of memory for each pair of lines
 MAX_LINE_LENGTH = 10_000
 ENTRY = "(catalog entry)"
 _CONFIGURES_CODE = ("hooks/", "monitors/", ".mcp.json", ".lsp.json", "settings.json", ENTRY)
@@ -139,4 +138,34 @@ def _declared(side: Side) -> list[str]:
 
 
 def _hunks(old: list[str], new: list[str]) -> Iterator[str]:
-    return islice(unified_diff(old, new, lineterm=""), 2, None)
+    for steps in _Matcher(old, new).get_grouped_opcodes():
+        first, last = steps[0], steps[-1]
+        yield f"@@ -{_span(first[1], last[2])} +{_span(first[3], last[4])} @@"
+        for kind, old_start, old_end, new_start, new_end in steps:
+            if kind == "equal":
+                yield from (f" {line}" for line in old[old_start:old_end])
+            else:
+                yield from (f"-{line}" for line in old[old_start:old_end])
+                yield from (f"+{line}" for line in new[new_start:new_end])
+
+
+def _span(start: int, end: int) -> str:
+    """An empty one is named by the line before it."""
+    if end == start:
+        return f"{start},0"
+    return f"{end}" if end == start + 1 else f"{start + 1},{end - start}"
+
+
+class _Matcher(SequenceMatcher[str]):
+    """difflib's own search for the common lines takes seconds on one long file."""
+
+    def __init__(self, old: list[str], new: list[str]) -> None:
+        super().__init__()
+        self._sides = old, new
+
+    def get_matching_blocks(self) -> list[Match]:
+        from rapidfuzz.distance import LCSseq
+
+        numbers: dict[str, int] = {}  # given texts, it would compare only their hashes
+        old, new = ([numbers.setdefault(line, len(numbers)) for line in s] for s in self._sides)
+        return [Match(*block) for block in LCSseq.editops(old, new).as_matching_blocks()]
