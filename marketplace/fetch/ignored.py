@@ -1,11 +1,19 @@
 """What git ignores in a checkout of the user's own: keys, local settings, build output."""
 
 import os
-from functools import cached_property
+import threading
+from functools import cache, cached_property
 from pathlib import Path
 
 from marketplace.fetch.checkout import OwnCheckout
 from marketplace.system.checkouts import checkout_root, git_dir, repository_of
+
+_reading_rules = threading.Lock()
+
+
+@cache
+def _rules_of(root: Path) -> "IgnoreRules":
+    return IgnoreRules(root)
 
 
 def ignored_paths(folder: Path) -> list[Path]:
@@ -13,7 +21,8 @@ def ignored_paths(folder: Path) -> list[Path]:
     folder = folder.resolve()
     if not (root := checkout_root(folder)):
         return []
-    rules = IgnoreRules(root)
+    with _reading_rules:  # or each plugin's thread would read its own
+        rules = _rules_of(root)
     if folder != root and rules.ignores(folder):
         return []
     found, waiting, seen = [], [folder], {folder}
