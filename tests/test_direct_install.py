@@ -18,6 +18,7 @@ def test_a_marketplace_of_one_plugin_stands_for_it(world):
     result = world.json("install", "acme/one")
 
     assert (result["plugin"], result["pluginId"]) == ("acme/one", "lint@single")
+    assert len(world.host.requests) == 3  # one fetch, though its catalog is read first
     assert read(world.settings)["extraKnownMarketplaces"]["single"]["source"] == github("acme/one")
     assert list(world.start_claude().plugins) == ["lint@single"]
 

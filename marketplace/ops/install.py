@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from marketplace.content.inventory import Component, components
@@ -106,7 +107,7 @@ def _identify(draft: Draft, marketplaces: Marketplaces, arguments: Arguments) ->
     wanted = []
     for typed in arguments.plugins:
         if not isinstance(typed, str):
-            marketplace = load_or_wrap(marketplaces, typed)
+            marketplace = load_or_wrap(marketplaces, typed, partial(_only_plugin, typed=typed))
             _declare(draft, marketplace, arguments.marketplace_scope)
             wanted.append(_only_plugin(marketplace, typed))
         elif named:

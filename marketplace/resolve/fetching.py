@@ -67,6 +67,17 @@ def fetch_typed(installation: Installation, session: Session, typed: Source) -> 
         if not isinstance(typed, Url) or error.code not in _NO_CATALOG:
             raise
         marketplace = _as_repository(installation, session, typed, error)
+    return _as_stored(installation, marketplace)
+
+
+def catalog_first(installation: Installation, session: Session, source: Git) -> Marketplace:
+    """Only the catalog is written. All is fetched, so the rest needs no second request."""
+    copier = Copier(session.workspace, installation.policy, source)
+    copier.remote.fetch(source.ref)
+    return _as_stored(installation, copier.lean(source.ref, ()))
+
+
+def _as_stored(installation: Installation, marketplace: Marketplace) -> Marketplace:
     fetched, stored = marketplace.source, storable(marketplace.source)
     if isinstance(fetched, Remote) and isinstance(stored, Remote) and fetched.url != stored.url:
         if any(d.source == fetched for d in installation.declarations(marketplace.name)):

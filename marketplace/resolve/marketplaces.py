@@ -1,7 +1,7 @@
 """Which state of each marketplace one plan uses: the stored one, a pinned one, or the newest."""
 
 import os
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from enum import IntEnum
 from typing import NamedTuple
 
@@ -75,14 +75,23 @@ class Marketplaces:
         present = self.load(name)
         return present if present.is_at(pin) else self._fetch(name, present.source, pin)
 
-    def load_typed(self, typed: Source) -> Marketplace:
-        """The marketplace that is registered from this source, or else a new one."""
+    def load_typed(
+        self, typed: Source, vet: Callable[[Marketplace], object] | None = None
+    ) -> Marketplace:
+        """The marketplace that is registered from this source, or else a new one.
+
+        `vet` can refuse a new repository by its catalog, before its other files are written.
+        """
         installation = self.installation
         source, name = admit_typed(installation, typed)
         fetching.use_typed_login(self.session, typed)
         pinned = (n for n in installation.declared_names() if n in self.terms.pins)
         if name := name or next((n for n in pinned if self._is_from(n, typed)), None):
             return self.load(name)
+        if vet and isinstance(source, Git) and not source.sparse_paths:
+            first_look = fetching.catalog_first(installation, self.session, source)
+            admit_name(installation, first_look.name, first_look.source)
+            vet(first_look)
         marketplace = fetching.fetch_typed(installation, self.session, source)
         name, entries = marketplace.name, marketplace.catalog.entries.values()
         admit_name(installation, name, marketplace.source)

@@ -7,6 +7,7 @@ the plugin, and policy must admit both it and what it wraps.
 
 import os
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from marketplace.content.catalog import Catalog, Entry
@@ -32,8 +33,10 @@ _LINK = "plugin"
 _SIGNS_OF_A_PLUGIN = (MANIFEST, "SKILL.md", SKILLS.default, COMMANDS.default, AGENTS.default)
 
 
-def load_or_wrap(marketplaces: Marketplaces, typed: Source) -> Marketplace:
-    """The source's own marketplace, or else a wrapper."""
+def load_or_wrap(
+    marketplaces: Marketplaces, typed: Source, vet: Callable[[Marketplace], object]
+) -> Marketplace:
+    """The source's own marketplace, or else a wrapper. `vet` is as for `load_typed`."""
     installation = marketplaces.installation
     admit_source(installation.policy, typed)
     if isinstance(typed, Local) and not (typed.is_file or (typed.root / CATALOG_PATH).exists()):
@@ -45,7 +48,7 @@ def load_or_wrap(marketplaces: Marketplaces, typed: Source) -> Marketplace:
         fetching.use_typed_login(marketplaces.session, typed)
         return marketplaces.load(name)
     try:
-        return marketplaces.load_typed(typed)
+        return marketplaces.load_typed(typed, vet)
     except MktError as error:
         if error.code != "manifest_missing":
             raise
