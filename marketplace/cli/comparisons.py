@@ -8,10 +8,10 @@ from marketplace.content.inventory import Component
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.risks import Risk
-from marketplace.resolve.comparison import Comparison
 
 if TYPE_CHECKING:
     from marketplace.cli.changing import Planner
+    from marketplace.resolve.comparison import Comparison
     from marketplace.resolve.session import Session
     from marketplace.transaction.draft import Draft
 
@@ -25,7 +25,7 @@ def component_json(component: Component) -> JsonObject:
     return row | present(condition=component.condition, files=list(component.files) or None)
 
 
-def to_json(comparison: Comparison) -> JsonObject:
+def to_json(comparison: "Comparison") -> JsonObject:
     slot, before, package, status, files, code = comparison
     has_moved = status != "unchanged" or (before and before.version != package.version)
     return present(
@@ -46,7 +46,7 @@ def risk_json(risk: Risk) -> JsonObject:
     return present(**risk._asdict())
 
 
-def headline(comparison: Comparison, *, is_done: bool = True) -> str:
+def headline(comparison: "Comparison", *, is_done: bool = True) -> str:
     before, package = comparison.before, comparison.package
     old, new, would = before and before.version, package.version, "" if is_done else "would be "
     change = {
@@ -59,7 +59,7 @@ def headline(comparison: Comparison, *, is_done: bool = True) -> str:
     return f"{package.id}: {change}"
 
 
-def lines(comparison: Comparison, *, is_done: bool = True) -> list[str]:
+def lines(comparison: "Comparison", *, is_done: bool = True) -> list[str]:
     files = comparison.files
     marks = {"~": files.changed, "+": files.added, "-": files.missing} if comparison.before else {}
     listed = [f"    {mark} {path}" for mark, paths in marks.items() for path in paths]
@@ -68,7 +68,7 @@ def lines(comparison: Comparison, *, is_done: bool = True) -> list[str]:
     return [headline(comparison, is_done=is_done), *listed, *code_lines(comparison)]
 
 
-def code_lines(comparison: Comparison) -> list[str]:
+def code_lines(comparison: "Comparison") -> list[str]:
     return [f"    ! {how} {part.kind} {part.name}: {part.command}" for how, part in comparison.code]
 
 
@@ -81,26 +81,26 @@ def risk_text(risk: Risk) -> str:
     return f"{risk.severity} {risk.rule} in {place}: {risk.message}"
 
 
-def reload_lines(comparisons: Sequence[Comparison]) -> list[str]:
+def reload_lines(comparisons: Sequence["Comparison"]) -> list[str]:
     heading = "A reload of Claude Code takes these from the new copy, as `mkt update --all` does:"
     listed = [f"  {line}" for each in comparisons for line in lines(each, is_done=False)]
     return [heading, *listed] if listed else []
 
 
-def behind_lines(comparisons: Sequence[Comparison]) -> list[str]:
+def behind_lines(comparisons: Sequence["Comparison"]) -> list[str]:
     heading = "These plugins are behind their sources. After `mkt update --all` they would be:"
     listed = [f"  {line}" for comparison in comparisons for line in lines(comparison)]
     return [heading, *listed] if listed else []
 
 
-def question(comparisons: Sequence[Comparison]) -> str | None:
+def question(comparisons: Sequence["Comparison"]) -> str | None:
     return (
         "This brings new or changed code. Apply it?" if any(c.code for c in comparisons) else None
     )
 
 
 def heeding_no_new_code(
-    call: Call, planner: "Planner[R]", compared_in: Callable[[R], Sequence[Comparison]]
+    call: Call, planner: "Planner[R]", compared_in: Callable[[R], Sequence["Comparison"]]
 ) -> "Planner[R]":
     def plan(draft: "Draft", session: "Session") -> R:
         compared = compared_in(result := planner(draft, session))

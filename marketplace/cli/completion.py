@@ -5,7 +5,6 @@ from pathlib import Path
 
 import click
 
-from marketplace.diagnose.marketplaces import offered
 from marketplace.model.errors import MktError
 from marketplace.state import variables
 from marketplace.state.installation import Installation
@@ -28,6 +27,12 @@ def _completer(names: Callable[[Installation], Iterable[object]]) -> Completer:
     return complete
 
 
-AVAILABLE = _completer(offered)
+def _offered(installation: Installation) -> Iterable[object]:
+    from marketplace.diagnose.marketplaces import offered  # nearly every command loads this module
+
+    return offered(installation)
+
+
+AVAILABLE = _completer(_offered)
 INSTALLED = _completer(lambda here: [*here.records.plugins, *here.mentioned_plugins()])
 MARKETPLACES = _completer(Installation.marketplace_names)

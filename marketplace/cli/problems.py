@@ -1,8 +1,12 @@
 """Problems in the JSON of `list`, `details` and `verify`, under Claude Code's names for them."""
 
-from marketplace.diagnose.plugins import PluginState
+from typing import TYPE_CHECKING
+
 from marketplace.diagnose.problems import Effect, Problem
 from marketplace.model.jsontext import JsonObject, present
+
+if TYPE_CHECKING:
+    from marketplace.diagnose.plugins import PluginState
 
 _TYPES = {
     "marketplace-unknown": "marketplace-not-found",
@@ -31,7 +35,7 @@ def marketplace_status(problem: Problem) -> str:
     return _STATUSES.get(problem.code, "missing")
 
 
-def problem_fields(state: PluginState) -> JsonObject:
+def problem_fields(state: "PluginState") -> JsonObject:
     notes = [p for p in state.problems if p.effect is Effect.NONE and p.code == "server-held"]
     return present(
         loads=state.loads,
@@ -44,7 +48,7 @@ def problem_fields(state: PluginState) -> JsonObject:
     )
 
 
-def _detail(state: PluginState, problem: Problem) -> JsonObject:
+def _detail(state: "PluginState", problem: Problem) -> JsonObject:
     name, marketplace = state.id
     detail = {"type": _TYPES.get(problem.code, problem.code), **problem.details, "plugin": name}
     if problem.code == "plugin-not-found":

@@ -14,7 +14,6 @@ from marketplace.resolve.admission import admit_name
 from marketplace.resolve.package import Offer
 from marketplace.resolve.refreshing import fetch_holding
 from marketplace.resolve.session import Extent, Session
-from marketplace.state.registry import Registration
 from marketplace.state.settings import Settings
 from marketplace.system.checkouts import checkout_root, main_checkout
 from marketplace.transaction.draft import Draft
@@ -67,19 +66,6 @@ def write_registration(draft: Draft, name: str, source: Source) -> None:
     if name in draft.policy.declarations:
         entry["declaredByManagedSettings"] = True
     draft.edit(draft.registry).set(name, value=entry)
-
-
-def unregister(draft: Draft, known: Registration) -> None:
-    draft.edit(draft.registry).delete(known.name)
-    set_copy_aside(draft, known)
-
-
-def set_copy_aside(draft: Draft, known: Registration) -> None:
-    """A marketplace's fetched copy or wrapper; never a seed's, nor a folder of the user's own."""
-    is_own = isinstance(known.source, Local) or draft.registry.local_within(known.location)
-    is_copy = known.location.parent == draft.places.marketplaces and not is_own
-    if is_copy or draft.places.is_wrapper(known.source):
-        draft.set_aside(known.location)
 
 
 def ensure_declared(draft: Draft, settings: Settings, name: str, source: Source) -> None:

@@ -1,11 +1,13 @@
-"""Taking a plugin out of the records. Whatever goes is set aside, so `mkt undo` can return it."""
+"""Taking out a plugin or a marketplace. What goes is set aside, so `mkt undo` can return it."""
 
 from typing import Literal, NamedTuple
 
 from marketplace.model.ids import PluginId, Slot
 from marketplace.model.policy import ENABLED, OPTIONS
+from marketplace.model.sources import Local
 from marketplace.state.document import SECRETS
 from marketplace.state.records import Record
+from marketplace.state.registry import Registration
 from marketplace.state.settings import Settings
 from marketplace.system import files, native
 from marketplace.transaction.draft import Draft
@@ -72,6 +74,19 @@ def retire_folder(draft: Draft, record: Record) -> None:
 def note_keychain(draft: Draft, plugin: PluginId, consequence: str) -> None:
     if native.HAS_KEYCHAIN and not draft.credentials.secrets(plugin):
         draft.warn(f"mkt cannot reach the Keychain: any secrets of {plugin} in it {consequence}.")
+
+
+def unregister(draft: Draft, known: Registration) -> None:
+    draft.edit(draft.registry).delete(known.name)
+    set_copy_aside(draft, known)
+
+
+def set_copy_aside(draft: Draft, known: Registration) -> None:
+    """A marketplace's fetched copy or wrapper; never a seed's, nor a folder of the user's own."""
+    is_own = isinstance(known.source, Local) or draft.registry.local_within(known.location)
+    is_copy = known.location.parent == draft.places.marketplaces and not is_own
+    if is_copy or draft.places.is_wrapper(known.source):
+        draft.set_aside(known.location)
 
 
 def _remove_saved(draft: Draft, plugin: PluginId) -> list[Saved]:

@@ -8,6 +8,7 @@ from marketplace.content.marketplace import Marketplace, read_marketplace
 from marketplace.diagnose.dependents import warn_of_dependents
 from marketplace.edit import moving, pinning, registering
 from marketplace.edit.reach import of_marketplace, settings_about
+from marketplace.edit.removing import set_copy_aside
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import as_object
@@ -108,7 +109,7 @@ def _move_registration(
         marketplace = marketplace._replace(source=source_of(draft, new))
     if not isinstance(marketplace.source, Local):
         if not files.is_same(known.location, draft.places.marketplace(new)):
-            registering.set_copy_aside(draft, known)
+            set_copy_aside(draft, known)
         if marketplace.amendment:  # which would fit only the copy under the old name
             whole = fetch_marketplace(draft, session, marketplace.source, marketplace.pin())
             marketplace = whole._replace(name=new)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from marketplace.diagnose.dependents import warn_of_dependents
 from marketplace.edit.reach import of_marketplace, settings_about
-from marketplace.edit.registering import unregister
-from marketplace.edit.removing import Removal, remove_record
+from marketplace.edit.removing import Removal, remove_record, unregister
 from marketplace.model import names
 from marketplace.model.errors import MktError
 from marketplace.model.policy import ENABLED

@@ -8,6 +8,7 @@ from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.edit import pinning, registering, renaming
 from marketplace.edit.managed_names import require_unmanaged
 from marketplace.edit.reach import of_marketplace, settings_about
+from marketplace.edit.removing import set_copy_aside
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Inline, Local, Source, matches
@@ -54,7 +55,7 @@ def set_source(
         listed = ", ".join(map(str, lacking))
         draft.warn(f"{source} lacks {listed}: still installed, but will not load.")
     if known and isinstance(source, Local) and not source.root.is_relative_to(known.location):
-        registering.set_copy_aside(draft, known)
+        set_copy_aside(draft, known)
     if marketplace.name != name:
         require_unmanaged(draft, name, marketplace.name)
         registering.write_registration(draft, name, source)

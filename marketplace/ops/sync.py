@@ -12,7 +12,7 @@ from marketplace.diagnose.compliance import (
     moves_by_policy,
 )
 from marketplace.edit import auto_update, evicting, following, placing, registering
-from marketplace.edit.removing import remove_record
+from marketplace.edit.removing import remove_record, unregister
 from marketplace.model.errors import MktError
 from marketplace.model.ids import MANAGED, PluginId, Slot
 from marketplace.model.policy import ENABLED, OPTIONS
@@ -235,4 +235,4 @@ def _prune_marketplace(draft: Draft, name: str) -> None:
     plugins += (plugin for settings in draft.every_settings() for plugin in settings.switches)
     is_used = draft.every_declaration(name) or any(plugin.marketplace == name for plugin in plugins)
     if (known := draft.registry.find(name)) and not is_used:
-        registering.unregister(draft, known)
+        unregister(draft, known)

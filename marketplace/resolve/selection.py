@@ -3,7 +3,6 @@
 import re
 from collections.abc import Collection, Iterable, Sequence
 
-from marketplace.diagnose.loading import plugins_here
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
 from marketplace.state.installation import Installation
@@ -46,6 +45,8 @@ def pick_offered(text: str, offered: Collection[PluginId]) -> PluginId:
 def pick_from_skills(here: Installation, text: str) -> PluginId | None:
     if PluginId.parse(text).is_in_skills_folder:
         return PluginId.parse(text)
+    from marketplace.diagnose.loading import plugins_here  # of no use to most commands that pick
+
     return pick(text, (state.id for state in plugins_here(here) if state.id.is_in_skills_folder))
 
 

@@ -5,7 +5,7 @@ import sys
 
 import click
 
-from marketplace.cli import changing, options
+from marketplace.cli import options
 from marketplace.cli.completion import INSTALLED
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, did, installation_for, report
@@ -36,6 +36,8 @@ def configure(call: Call, plugin: str, settings: tuple[str, ...], values_stdin: 
     if not settings and not values_stdin:
         installation = installation_for(call)
         return report(call, _word_options(op.show(installation, plugin)), installation.warnings)
+    from marketplace.cli import changing  # showing the options needs none of it
+
     values = _values_from_stdin() if values_stdin else options.pairs(settings, "KEY=VALUE")
     return changing.run(call, lambda draft, _: op.configure(draft, plugin, values), _word_saved)
 
