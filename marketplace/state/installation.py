@@ -272,9 +272,13 @@ class Installation:
         shared = self._repository(slot.project) or slot.project
         return self.places.holds / f"{slot.scope}-{text_hash(str(shared), 24)}.lock"
 
+    def _holds(self, slot: Slot) -> Lock | None:
+        """Most people hold nothing, and naming the file would load hashlib."""
+        return self.lock_at(self.holds_path(slot)) if self.places.holds.is_dir() else None
+
     def pins(self, slot: Slot) -> Lock:
         """Those of its lock, and those held without one while their plugin is installed."""
-        held = self.lock_at(self.holds_path(slot)) or Lock()
+        held = self._holds(slot) or Lock()
         held = held.without_plugins(
             [plugin for plugin in held.plugins if not self.records.of(plugin)]
         )

@@ -8,7 +8,7 @@ from pathlib import Path
 from marketplace.content.marketplace import Marketplace
 from marketplace.model import clock
 from marketplace.model.errors import MktError, attempt
-from marketplace.model.ids import PluginId
+from marketplace.model.ids import PluginId, Slot
 from marketplace.model.jsontext import dotted
 from marketplace.model.lockfile import Lock, parse_lock, render_lock
 from marketplace.model.policy import ENABLED
@@ -73,6 +73,10 @@ class Draft(Installation):
 
     def set_lock_at(self, path: Path, lock: Lock) -> None:
         self._locks[path] = self._pending.locks[path] = lock
+
+    def _holds(self, slot: Slot) -> Lock | None:
+        """The plan may write the first of them, and must go stale if another run does."""
+        return self.lock_at(self.holds_path(slot))
 
     def edit_pins(self, everywhere: Iterable[Settings], change: Callable[[Lock], Lock]) -> None:
         """In the locks beside these files, and in every slot's holds."""
