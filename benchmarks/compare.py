@@ -1,6 +1,5 @@
 """mkt beside `claude plugin`, in turn, in one run: python -m benchmarks.compare"""
 
-import argparse
 import tempfile
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from benchmarks.harness import (
     Machine,
     declare,
     measure,
+    parser_for,
     prose,
     publish,
     publish_team,
@@ -26,10 +26,11 @@ class Comparison:
 
     def pair(self):
         self.count += 1
-        return [Machine(self.world, f"{tool}{self.count}", tool) for tool in ("mkt", "claude")]
+        tools = {"mkt": self.options.program, "claude": "claude"}
+        return [Machine(self.world, f"{name}{self.count}", tool) for name, tool in tools.items()]
 
     def row(self, title, machines, ours, theirs=None, delay=0):
-        if self.options.only not in title:
+        if not self.options.only.search(title):
             return
         for machine in machines:
             machine.save()
@@ -44,8 +45,17 @@ class Comparison:
             machine.restore()
 
 
-def cold_installs(comparison, folder):
-    world, choices = comparison.world, {}
+def floors(comparison):
+    """What no command of mkt can undercut, beside the quickest of `claude plugin`."""
+    machines = comparison.pair()
+    machines[0].program = [comparison.options.program.with_name("python")]
+    for modules in ("os", "os, json, pathlib, click", "os, json, pathlib, click, filelock"):
+        line = f"-c 'import {modules}; os._exit(0)'"
+        comparison.row(f"Python alone, with {modules}", machines, [line], ["marketplace list"])
+
+
+def cold_installs(comparison):
+    world, folder, choices = comparison.world, comparison.options.repos, {}
     for repo, found in serve_real(world, folder).items() if folder else ():
         inside = [entry["name"] for entry in found["plugins"] if isinstance(entry["source"], str)]
         if inside:
@@ -117,12 +127,11 @@ def shared_commands(comparison, machines):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"floors": floors, "cold": cold_installs, "team": provisioning}
+    parser = parser_for(__doc__, parts, runs=7)
     parser.add_argument(
         "--repos", type=Path, help="a folder of real repositories, as OWNER/REPO.git"
     )
-    parser.add_argument("--runs", type=int, default=7)
-    parser.add_argument("--only", default="", help="only the rows whose title holds this")
     options = parser.parse_args()
     columns = ("ms", "requests", "kB", "MB peak")
     print(
@@ -132,8 +141,8 @@ def main():
     print("|---" * 11 + "|")
     with tempfile.TemporaryDirectory() as folder:
         comparison = Comparison(World(Path(folder).resolve()), options)
-        cold_installs(comparison, options.repos)
-        provisioning(comparison)
+        for part in options.parts:
+            parts[part](comparison)
 
 
 if __name__ == "__main__":

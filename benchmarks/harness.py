@@ -1,13 +1,16 @@
 """Timing whole processes in scratch homes, against a git host on loopback."""
 
+import argparse
 import json
 import random
+import re
 import shlex
 import shutil
 import statistics
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
 
 from tests.support.world import MKT, catalog, github, plugin, write
@@ -41,12 +44,23 @@ class Figures(NamedTuple):
         )
 
 
+def parser_for(description, parts, runs):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument(
+        "--only", type=re.compile, default="", help="only the rows whose title has this pattern"
+    )
+    parser.add_argument("--runs", type=int, default=runs)
+    parser.add_argument("--program", type=Path, default=MKT, help="the whole path of another mkt")
+    return parser
+
+
 class Machine:
     """One tool on a scratch machine, which can be put back to a saved state."""
 
-    def __init__(self, origin, name, tool="mkt"):
+    def __init__(self, origin, name, tool=MKT):
         self.world = origin.another(name)
-        self.program = {"mkt": [MKT], "claude": ["claude", "plugin"], "git": ["git"]}[tool]
+        self.program = ["claude", "plugin"] if tool == "claude" else [tool]
         self._saved = []
         rewrite = f"url.{origin.host.tls_url}/.insteadOf"
         self.world.git("config", "--global", rewrite, "https://github.com/")

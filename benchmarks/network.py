@@ -3,16 +3,16 @@
 FOLDER holds real marketplaces, as OWNER/REPO.git. They are cloned, and left as they are.
 """
 
-import argparse
 import json
 import shutil
 import statistics
 import subprocess
 import tempfile
 import time
+from functools import cache
 from pathlib import Path
 
-from benchmarks.harness import Machine, Traffic, timed
+from benchmarks.harness import Machine, Traffic, parser_for, timed
 from tests.support.world import World, write
 
 ROUND_TRIP, RATE = 0.04, 100e6
@@ -35,9 +35,8 @@ class Trial:
 
     def machine(self, tool="mkt", *lines):
         self.count += 1
-        machine = Machine(self.world, f"{tool}{self.count}", tool)
-        if tool == "mkt" and self.options.program:
-            machine.program = [self.options.program]
+        program = self.options.program if tool == "mkt" else tool
+        machine = Machine(self.world, f"{tool}{self.count}", program)
         write(machine.world.home, {".npmrc": "offline=true\n"})  # npm's time is neither tool's
         machine.run(lines)
         return machine
@@ -60,7 +59,7 @@ class Trial:
 
     def row(self, title, before, *sides):
         """Each side gives a machine and its command lines. They take turns, after a warm-up."""
-        if self.options.only not in title:
+        if not self.options.only.search(title):
             return
         host, rounds = self.world.host, []
         for _ in range(1 + self.options.runs):
@@ -84,6 +83,8 @@ def updates(trial):
     both = lambda: (mkt, refresh), lambda: (claude, refresh)
     trial.row("`marketplace update`, one line", trial.change_a_line, *both)
     trial.row("`marketplace update`, nothing new", lambda: None, *both)
+    asking = trial.machine("git"), [f"ls-remote https://github.com/{trial.repo} HEAD"]
+    trial.row("nothing new, beside `git ls-remote`", lambda: None, both[0], lambda: asking)
     trial.row(
         "`update --all`, one line",
         trial.change_a_line,
@@ -101,15 +102,21 @@ def rewrites(trial):
 
 def cold_starts(trial):
     scoped = f"{trial.install} --scope project"
-    team = trial.machine("mkt", f"{scoped} --marketplace-scope project", "lock")
+
+    @cache
+    def team():
+        return trial.machine("mkt", f"{scoped} --marketplace-scope project", "lock")
 
     def from_lock():
         machine = trial.machine()
-        shutil.copytree(team.world.project, machine.world.project, dirs_exist_ok=True)
+        shutil.copytree(team().world.project, machine.world.project, dirs_exist_ok=True)
         return machine, ["sync --locked --lean"]
 
     def installing(tool):
         return lambda: (trial.machine(tool), [scoped])
+
+    def choosing():
+        return trial.machine(), [f"install {trial.repo}!"]
 
     def cloning():
         return trial.machine("git"), [f"clone --quiet --depth 1 https://github.com/{trial.repo}"]
@@ -117,6 +124,7 @@ def cold_starts(trial):
     trial.row("cold `sync --locked --lean`", lambda: None, from_lock, installing("claude"))
     trial.row("cold `install`", lambda: None, installing("mkt"), installing("claude"))
     trial.row("cold `install`, beside `git clone`", lambda: None, installing("mkt"), cloning)
+    trial.row("listing the choices, beside a clone", lambda: None, choosing, cloning)
 
 
 def disk(trial):
@@ -134,14 +142,10 @@ def disk(trial):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parts = {"cold": cold_starts, "updates": updates, "rewrites": rewrites, "disk": disk}
+    parser = parser_for(__doc__, parts, runs=5)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--repo", default="", help="only the repositories whose name holds this")
-    parser.add_argument("--runs", type=int, default=5)
-    parser.add_argument("--only", default="", help="only the rows whose title holds this")
-    parser.add_argument("--program", type=Path, help="another release of mkt")
-    parts = {"cold": cold_starts, "updates": updates, "rewrites": rewrites, "disk": disk}
-    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     options = parser.parse_args()
     print("| Work | Marketplace | Ratio | mkt: ms, requests, kB | The other |")
     print("|---|---|---|---|---|")
