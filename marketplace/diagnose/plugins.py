@@ -13,6 +13,7 @@ from marketplace.diagnose.contents import Contents, read_contents
 from marketplace.diagnose.files import ignored_settings, record_problems, state_problems
 from marketplace.diagnose.marketplaces import MarketplaceState, diagnose_marketplace
 from marketplace.diagnose.problems import DOCTOR, Effect, Problem, any_stops, of_plugin
+from marketplace.model.content import CLAUDE_MARKERS
 from marketplace.model.errors import attempt
 from marketplace.model.ids import PluginId, Slot
 from marketplace.model.jsontext import canonical
@@ -154,7 +155,7 @@ def denial_problems(here: Installation, state: PluginState) -> Iterator[Problem]
 
 def has_files(folder: Path) -> bool:
     try:
-        return any(name not in (".in_use", ".orphaned_at") for name in os.listdir(folder))
+        return any(name not in CLAUDE_MARKERS for name in os.listdir(folder))
     except OSError:
         return False
 

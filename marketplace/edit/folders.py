@@ -6,7 +6,7 @@ from typing import NamedTuple
 from marketplace.diagnose.contents import load_problems
 from marketplace.diagnose.problems import Effect
 from marketplace.fetch.lfs import pointers_in
-from marketplace.model.content import Files, content_hash
+from marketplace.model.content import CLAUDE_MARKERS, Files, content_hash
 from marketplace.model.text import abridged, plural
 from marketplace.resolve.package import Package
 from marketplace.resolve.session import Session
@@ -73,6 +73,13 @@ def replace_files(draft: Draft, session: Session, package: Package, record: Reco
         _place(draft, session, package, record.folder, None)
 
 
+def unmarked_copy(session: Session, folder: Path) -> Path:
+    copy = session.workspace.new_copy(folder)
+    for marker in CLAUDE_MARKERS:
+        files.remove(copy / marker)
+    return copy
+
+
 def _content(draft: Draft, package: Package) -> Files:
     if not isinstance(package.content, Record):
         return package.content.files
@@ -108,9 +115,7 @@ def _place(
 ) -> None:
     """The same content in a new folder takes along what the plugin has written beside it."""
     if source or not package.staged:
-        staged = session.workspace.new_copy(draft.readable(source or package.plugin.folder))
-        for marker in (".in_use", ".orphaned_at"):
-            files.remove(staged / marker)
+        staged = unmarked_copy(session, draft.readable(source or package.plugin.folder))
     else:
         staged = package.staged.folder
         if draft.is_staged(staged):  # for another slot, which wants another folder

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from marketplace.edit.folders import unmarked_copy
 from marketplace.edit.placing import require_own_folder
 from marketplace.edit.removing import note_keychain, retire_folder
 from marketplace.model.errors import MktError
@@ -90,9 +91,6 @@ def _copy_folder(draft: Draft, session: Session, folder: Path, target: Path) -> 
     """A copy, so that the old name works until the new one is whole."""
     if draft.is_placed(target) or not folder.is_dir() or files.is_same(folder, target):
         return
-    copy, receipt = session.workspace.new_copy(folder), draft.places.receipt(folder)
-    for marker in (".in_use", ".orphaned_at"):
-        files.remove(copy / marker)
-    draft.place(copy, target)
-    if receipt.exists():
+    draft.place(unmarked_copy(session, folder), target)
+    if (receipt := draft.places.receipt(folder)).exists():
         draft.place(session.workspace.new_copy(receipt), draft.places.receipt(target))

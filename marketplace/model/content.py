@@ -8,7 +8,8 @@ from typing import NamedTuple
 # Relative path -> "file:<sha256>", "exec:<sha256>" or "link:<target>".
 Files = dict[str, str]
 
-MARKERS = (".in_use", ".orphaned_at", ".git")
+CLAUDE_MARKERS = (".in_use", ".orphaned_at")  # about one folder, so no copy takes them along
+MARKERS = (*CLAUDE_MARKERS, ".git")
 FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens
 MAX_LINK_HOPS = 40
 _BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
