@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support.stories import (
     assert_whole,
     configured_lint,
@@ -148,3 +150,40 @@ def test_a_required_plugin_has_one_install_which_a_start_leaves_pinned(world):
     assert [r["scope"] for r in read(world.records)["plugins"]["lint@tools"]] == ["managed"]
     world.mkt("sync", "--locked", "--check")
     world.mkt("verify")
+
+
+@pytest.mark.parametrize(
+    "policy",
+    [
+        {"strictKnownMarketplaces": [github("acme/*")]},
+        {"extraKnownMarketplaces": {"tools": {"source": github("acme/tools")}}},
+    ],
+)
+def test_a_projects_lock_holds_where_policy_names_the_marketplace(world, policy):
+    release(world, "lint", "1.0.0", "approved")
+    world.set_policy(**policy)
+    locked_project(world, world.project, "lint")
+    assert runs(world) == ["approved"]
+    world.mkt("sync", "--locked", "--check")
+    hook = {"SessionStart": [{"hooks": [{"type": "command", "command": "echo MARK-hook"}]}]}
+    entry = {"name": "lint", "source": "./plugins/lint", "hooks": hook}
+    release(world, "lint", "2.0.0", "newer", catalog("tools", entry))
+    world.claude("marketplace", "update")
+    assert world.refused("sync", "--locked", "--check")["failureCode"] == "out_of_sync"
+    assert runs(world) == ["approved", "hook"]
+
+    assert world.json("sync", "--locked")["warnings"] == []
+
+    assert runs(world) == ["approved"]
+    assert world.start_claude(prompt="/reload-plugins").plugins["lint@tools"].version == "1.0.0"
+    world.mkt("sync", "--locked", "--check")
+
+
+def test_a_pin_that_the_copy_of_a_named_marketplace_cannot_hold_is_told(world):
+    release(world, "lint", "1.0.0", "old")
+    release(world, "lint", "2.0.0", "new")
+    world.set_policy(strictKnownMarketplaces=[github("acme/tools")])
+
+    result = world.json("install", "lint", "--marketplace", "acme/tools", "--at", "1.0.0")
+
+    assert "They differ from its pin" in result["warnings"][0]

@@ -38,6 +38,7 @@ def put(
     if old and old.snapshot and is_noted and old.folder == folder:
         # Claude Code respells a snapshot, which is no reason to write it again.
         is_alike = not package.offer.entry.folder or old.survives_reload == is_pinned
+        is_alike |= draft.policy.vouches_for(plugin.marketplace, package.offer.marketplace.source)
         snapshot = old.snapshot if is_alike else snapshot
     record = (old or Record(plugin, slot, folder, "", now, now, is_auto=is_auto))._replace(
         folder=folder,

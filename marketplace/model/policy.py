@@ -6,7 +6,7 @@ from typing import Any, Literal
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject, as_object
-from marketplace.model.rules import SKILLS_FOLDERS, Rule, admits, blocks, parse_rule
+from marketplace.model.rules import SKILLS_FOLDERS, Pattern, Rule, admits, blocks, parse_rule
 from marketplace.model.sources import Git, Source
 
 ALLOWLIST = "strictKnownMarketplaces"
@@ -87,6 +87,11 @@ class Policy:
         if self.allowlist is None or any(admits(rule, source) for rule in self.allowlist):
             return None
         return "allowlist"
+
+    def vouches_for(self, name: str, source: Source) -> bool:
+        """Each start then takes its plugins' entries from the copy, whatever their records say."""
+        named = (rule for rule in self.allowlist or () if not isinstance(rule, Pattern))
+        return name in self.declarations or any(admits(rule, source) for rule in named)
 
     def objection(self, plugin: PluginId, *, from_command: bool) -> str | None:
         """Why a plugin may not load, its marketplace aside."""

@@ -13,9 +13,11 @@ from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.diagnose.plugins import held_servers
 from marketplace.model.errors import MktError
 from marketplace.model.ids import MANAGED, PluginId
+from marketplace.model.lockfile import MarketplacePin, PluginPin
 from marketplace.model.sources import Remote
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.package import Package
+from marketplace.state.fingerprints import source_hashes
 from marketplace.state.installation import Installation
 from marketplace.state.receipts import has_own_folder, receipt_of
 from marketplace.state.records import Record
@@ -24,7 +26,11 @@ _Users = Sequence[tuple[PluginId, Plugin]]
 
 
 def copies_for(
-    marketplaces: Marketplaces, packages: Iterable[Package], staying: Iterable[Record] = ()
+    marketplaces: Marketplaces,
+    packages: Iterable[Package],
+    staying: Iterable[Record] = (),
+    *,
+    follows_locks: bool = False,
 ) -> list[Marketplace]:
     """Of each loaded marketplace, a state that serves the packages and, if it can, other pins."""
     installation, every, kept = marketplaces.installation, list(packages), list(staying)
@@ -32,9 +38,13 @@ def copies_for(
     for marketplace in marketplaces.loaded:
         ours = [package for package in every if package.id.marketplace == marketplace.name]
         users = [(package.id, package.plugin) for package in ours]
-        if (held := _as_managed_lock_has_it(marketplaces, marketplace)) and not stopped(
-            held, users
-        ):
+        held = _as_managed_lock_has_it(marketplaces, marketplace)
+        if not held and follows_locks and _exposed(installation, marketplace, ours):
+            held = _in_state(
+                marketplaces, marketplace, marketplaces.terms.pins.get(marketplace.name)
+            )
+        if held and not stopped(held, users):
+            warn_of_stopped_pins(installation, held)
             chosen.append(held)
             continue
         if not isinstance(marketplace.source, Remote) or not (
@@ -60,7 +70,33 @@ def copies_for(
             )
         warn_of_stopped_pins(installation, best)
         chosen.append(best)
+    for copy in chosen:
+        for plugin in _exposed(installation, copy, every):
+            installation.warn(
+                f'Managed settings name "{copy.name}", so Claude Code takes the entry of {plugin} '
+                "from the marketplace's copy, and on a reload its files. They differ from its pin."
+            )
     return chosen
+
+
+def _exposed(
+    installation: Installation, copy: Marketplace, packages: Iterable[Package]
+) -> list[PluginId]:
+    """Pinned plugins that policy lets this copy override, and that it has otherwise."""
+    if not isinstance(copy.source, Remote):
+        return []
+
+    def differs(name: str, pin: PluginPin) -> bool:
+        entry, folder = copy.catalog.entries.get(name), copy.folder_of(name)
+        if entry and pin.entry not in (None, entry.declares):
+            return True
+        if not folder or not folder.is_dir() or pin.commit == copy.commit:
+            return False
+        return pin.hash not in source_hashes(folder, copy.root)
+
+    ours = (p for p in packages if p.id.marketplace == copy.name)
+    is_vouched = installation.policy.vouches_for(copy.name, copy.source)
+    return sorted({p.id for p in ours if is_vouched and p.pin and differs(p.id.name, p.pin)})
 
 
 def _as_managed_lock_has_it(marketplaces: Marketplaces, present: Marketplace) -> Marketplace | None:
@@ -69,13 +105,18 @@ def _as_managed_lock_has_it(marketplaces: Marketplaces, present: Marketplace) ->
     required = (plugin for plugin in installation.policy.wanted if plugin.marketplace == name)
     if not any(installation.managed_pin(p) and present.folder_of(p.name) for p in required):
         return None
-    state = installation.pins(MANAGED).marketplaces[name]
-    stored = diagnose_marketplace(installation, name).stored
-    if not state.commit or present.is_at(state):
+    return _in_state(marketplaces, present, installation.pins(MANAGED).marketplaces[name])
+
+
+def _in_state(
+    marketplaces: Marketplaces, present: Marketplace, state: MarketplacePin | None
+) -> Marketplace:
+    if not state or not state.commit or present.is_at(state):
         return present
+    stored = diagnose_marketplace(marketplaces.installation, present.name).stored
     if stored and stored.source == present.source and stored.is_at(state):
         return stored
-    return marketplaces.load_at(name, state)
+    return marketplaces.load_at(present.name, state)
 
 
 def best_of(candidates: Iterable[Marketplace], ours: _Users, others: _Users = ()) -> Marketplace:
