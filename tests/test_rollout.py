@@ -170,6 +170,9 @@ def test_a_projects_lock_holds_where_policy_names_the_marketplace(world, policy)
     release(world, "lint", "2.0.0", "newer", catalog("tools", entry))
     world.claude("marketplace", "update")
     assert world.refused("sync", "--locked", "--check")["failureCode"] == "out_of_sync"
+    for check in ("verify", "doctor"):
+        assert "They differ from its pin" in world.mkt(check, status=1).out
+    assert "echo MARK-hook" in world.mkt("details", "lint").out
     assert runs(world) == ["approved", "hook"]
 
     assert world.json("sync", "--locked")["warnings"] == []
@@ -179,11 +182,43 @@ def test_a_projects_lock_holds_where_policy_names_the_marketplace(world, policy)
     world.mkt("sync", "--locked", "--check")
 
 
-def test_a_pin_that_the_copy_of_a_named_marketplace_cannot_hold_is_told(world):
+def reloaded(world, cwd=None):
+    plugins = world.start_claude(cwd, "/reload-plugins").plugins
+    return {name: found.version for name, found in plugins.items()}
+
+
+def test_a_hold_keeps_the_copy_of_a_named_marketplace(world):
     release(world, "lint", "1.0.0", "old")
     release(world, "lint", "2.0.0", "new")
     world.set_policy(strictKnownMarketplaces=[github("acme/tools")])
 
     result = world.json("install", "lint", "--marketplace", "acme/tools", "--at", "1.0.0")
+    assert not [warning for warning in result["warnings"] if "does not hold" in warning]
+    assert reloaded(world) == {"lint@tools": "1.0.0"}
+    world.mkt("update", "--all")
+    world.mkt("doctor")
+    assert reloaded(world) == {"lint@tools": "1.0.0"}
 
-    assert "They differ from its pin" in result["warnings"][0]
+    assert "does not hold" in world.mkt("marketplace", "update").err
+    assert "Run `mkt sync`" in world.mkt("doctor", status=1).out
+    world.mkt("sync")
+    world.mkt("doctor")
+    assert reloaded(world) == {"lint@tools": "1.0.0"}
+
+
+def test_another_projects_update_leaves_a_named_marketplace_as_a_lock_needs_it(world):
+    release(world, "format", "1.0.0", "format", catalog("tools", "format"))
+    release(world, "lint", "1.0.0", "old", catalog("tools", "lint", "format"))
+    world.set_policy(strictKnownMarketplaces=[github("acme/tools")])
+    locked_project(world, world.project, "lint")
+    other = world.new_project("other")
+    world.mkt("install", "format@tools", "--scope", "project", cwd=other)
+    assert runs(world) == ["old"]
+    release(world, "lint", "2.0.0", "new", catalog("tools", "lint", "format"))
+
+    assert "the pin of lint@tools holds" in world.mkt("update", "--all", cwd=other).err
+    assert reloaded(world) == {"lint@tools": "1.0.0"}
+
+    said = world.mkt("install", "lint@tools", "--at", "2.0.0", "-s", "project", cwd=other).err
+    assert f"The pin of lint@tools of the project scope of {world.project}" in said
+    world.mkt("verify", status=1)

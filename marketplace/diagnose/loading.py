@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from marketplace.content.plugin import Plugin
-from marketplace.diagnose.pins import pin_problems
+from marketplace.diagnose.pins import OVERRIDDEN, REALIGN, overrides_pin, pin_problems
 from marketplace.diagnose.plugins import (
     Inspector,
     PluginState,
@@ -102,6 +102,9 @@ def _with_pin(here: Installation, state: PluginState) -> PluginState:
         problems.append(problem)
     if state.plugin and not state.is_in_place:
         problems += pin_problems(here.places, record, pin)
+    if (copy := state.marketplace) and overrides_pin(here.policy, copy, state.id.name, pin):
+        found = of_plugin(state.id, "pin-not-in-effect", copy.root, OVERRIDDEN, REALIGN)
+        problems.append(found._replace(effect=Effect.IMPAIRS))
     return state._replace(problems=problems, pin=pin)
 
 

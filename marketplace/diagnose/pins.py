@@ -2,12 +2,22 @@
 
 from collections.abc import Iterator
 
+from marketplace.content.marketplace import Marketplace
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
 from marketplace.model.ids import MANAGED
 from marketplace.model.lockfile import PluginPin
+from marketplace.model.policy import Policy
+from marketplace.model.sources import Remote
+from marketplace.state.fingerprints import source_hashes
 from marketplace.state.places import Places
 from marketplace.state.receipts import has_own_folder, receipt_of, record_hashes
 from marketplace.state.records import Record
+
+OVERRIDDEN = (
+    "Managed settings name its marketplace, so Claude Code takes its entry from that one's copy, "
+    "and on a reload its files. They differ from its pin."
+)
+REALIGN = "Run `mkt sync`; if no one state of the copy serves every pin, upgrade the older ones."
 
 
 def is_at_pin(places: Places, record: Record, pin: PluginPin) -> bool:
@@ -29,3 +39,14 @@ def pin_problems(places: Places, record: Record, pin: PluginPin) -> Iterator[Pro
             record.plugin, "pin-not-in-effect", record.folder, cause, "Run `mkt sync`."
         )
         yield found._replace(effect=Effect.IMPAIRS)
+
+
+def overrides_pin(policy: Policy, copy: Marketplace, name: str, pin: PluginPin) -> bool:
+    if not isinstance(copy.source, Remote) or not policy.vouches_for(copy.name, copy.source):
+        return False
+    entry, folder = copy.catalog.entries.get(name), copy.folder_of(name)
+    if entry and pin.entry not in (None, entry.declares):
+        return True
+    if not folder or not folder.is_dir() or pin.commit == copy.commit:
+        return False
+    return pin.hash not in source_hashes(folder, copy.root)

@@ -101,10 +101,11 @@ class Inspector:
         return self._marketplaces[name]
 
     def contents(self, plugin: PluginId, folder: Path, record: Record | None = None) -> Contents:
-        snapshot = record.snapshot if record else None
+        stored = None if plugin.is_internal else self.marketplace(plugin.marketplace).stored
+        is_renewed = stored and self._installation.policy.vouches_for(stored.name, stored.source)
+        snapshot = record.snapshot if record and not is_renewed else None
         key = plugin, folder, canonical(snapshot)
         if key not in self._contents:
-            stored = None if plugin.is_internal else self.marketplace(plugin.marketplace).stored
             entry = stored.catalog.entries.get(plugin.name, NO_ENTRY) if stored else NO_ENTRY
             contents = read_contents(plugin, folder, entry.as_installed(snapshot), self._running)
             if contents.plugin and entry is not NO_ENTRY:

@@ -13,6 +13,7 @@ from marketplace.resolve.comparison import Comparison
 from marketplace.resolve.copies import pinned_records, warn_of_stopped_pins
 from marketplace.resolve.freshness import lag_of
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
+from marketplace.resolve.overrides import warn_of_overridden_pins
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
@@ -65,6 +66,7 @@ def _affected(draft: Draft, marketplace: Marketplace) -> list[Record]:
     if draft.records.fault or not marketplace.is_staged:
         return []
     warn_of_stopped_pins(draft, marketplace)
+    warn_of_overridden_pins(draft, marketplace)
     before = diagnose_marketplace(draft, marketplace.name).stored
 
     def has_moved(name: str) -> bool:

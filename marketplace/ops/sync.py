@@ -113,8 +113,7 @@ def _apply(
     draft: Draft, provision: Provision, *, prunes: bool
 ) -> tuple[list[Fetched], list[Synced]]:
     marketplaces, found, refusals = provision
-    every = (package for _, each in found for package in each.values())
-    copies = copies_for(marketplaces, every, follows_locks=True)
+    copies = copies_for(marketplaces, (package for _, each in found for package in each.values()))
     staged = (copy for copy in copies if copy.is_staged)
     fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
     registering.register_all(draft, copies)

@@ -5,6 +5,7 @@ Claude Code loads a pinned plugin from its own folder, but only while that copy'
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import chain
 
 from marketplace.content.marketplace import Marketplace
 from marketplace.content.plugin import Plugin
@@ -13,11 +14,10 @@ from marketplace.diagnose.marketplaces import diagnose_marketplace
 from marketplace.diagnose.plugins import held_servers
 from marketplace.model.errors import MktError
 from marketplace.model.ids import MANAGED, PluginId
-from marketplace.model.lockfile import MarketplacePin, PluginPin
 from marketplace.model.sources import Remote
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
+from marketplace.resolve.overrides import overriding_fewest, warn_of_overridden_pins
 from marketplace.resolve.package import Package
-from marketplace.state.fingerprints import source_hashes
 from marketplace.state.installation import Installation
 from marketplace.state.receipts import has_own_folder, receipt_of
 from marketplace.state.records import Record
@@ -26,77 +26,61 @@ _Users = Sequence[tuple[PluginId, Plugin]]
 
 
 def copies_for(
-    marketplaces: Marketplaces,
-    packages: Iterable[Package],
-    staying: Iterable[Record] = (),
-    *,
-    follows_locks: bool = False,
+    marketplaces: Marketplaces, packages: Iterable[Package], staying: Iterable[Record] = ()
 ) -> list[Marketplace]:
     """Of each loaded marketplace, a state that serves the packages and, if it can, other pins."""
-    installation, every, kept = marketplaces.installation, list(packages), list(staying)
-    chosen = []
+    every, kept, chosen = list(packages), list(staying), []
     for marketplace in marketplaces.loaded:
         ours = [package for package in every if package.id.marketplace == marketplace.name]
-        users = [(package.id, package.plugin) for package in ours]
         held = _as_managed_lock_has_it(marketplaces, marketplace)
-        if not held and follows_locks and _exposed(installation, marketplace, ours):
-            held = _in_state(
-                marketplaces, marketplace, marketplaces.terms.pins.get(marketplace.name)
-            )
-        if held and not stopped(held, users):
-            warn_of_stopped_pins(installation, held)
-            chosen.append(held)
-            continue
-        if not isinstance(marketplace.source, Remote) or not (
-            marketplace.is_staged or stopped(marketplace, users)
-        ):
-            chosen.append(marketplace)
-            continue
-        records = [*pinned_records(installation, marketplace.name), *kept]
-        unpinned = {package.id for package in ours if not package.pin}
-        others = _as_users(
-            installation, (r for r in records if r.plugin not in unpinned), marketplace.name
-        )
-        best = best_of(_candidates(marketplaces, marketplace, ours), users, others)
-        if lost := stopped(best, users):
-            cause = f'No one state of "{best.name}" lets all its pinned plugins load'
-            raise MktError(
-                "pins_conflict", f"{cause}: {', '.join(map(str, lost))} would not. Upgrade that."
-            )
-        if best is not marketplace and not best.is_staged:
-            needing = stopped(marketplace, [*users, *others])[0]
-            installation.warn(
-                f'The copy of "{best.name}" stays as it is, so that {needing} still loads.'
-            )
-        warn_of_stopped_pins(installation, best)
-        chosen.append(best)
-    for copy in chosen:
-        for plugin in _exposed(installation, copy, every):
-            installation.warn(
-                f'Managed settings name "{copy.name}", so Claude Code takes the entry of {plugin} '
-                "from the marketplace's copy, and on a reload its files. They differ from its pin."
-            )
+        if not held or stopped(held, _loaded_by(ours)):
+            listing = _listing_all(marketplaces, marketplace, ours, kept)
+            states = _harmless_states(marketplaces, listing, ours)
+            held = overriding_fewest(marketplaces.installation, listing, states, ours)
+        warn_of_stopped_pins(marketplaces.installation, held)
+        warn_of_overridden_pins(marketplaces.installation, held, ours)
+        chosen.append(held)
     return chosen
 
 
-def _exposed(
-    installation: Installation, copy: Marketplace, packages: Iterable[Package]
-) -> list[PluginId]:
-    """Pinned plugins that policy lets this copy override, and that it has otherwise."""
-    if not isinstance(copy.source, Remote):
-        return []
+def _listing_all(
+    marketplaces: Marketplaces, present: Marketplace, ours: list[Package], staying: list[Record]
+) -> Marketplace:
+    installation, users = marketplaces.installation, _loaded_by(ours)
+    if not isinstance(present.source, Remote) or not (present.is_staged or stopped(present, users)):
+        return present
+    records = [*pinned_records(installation, present.name), *staying]
+    unpinned = {package.id for package in ours if not package.pin}
+    others = _as_users(installation, (r for r in records if r.plugin not in unpinned), present.name)
+    candidates = chain(_known_states(marketplaces, present, ours), _newest(marketplaces, present))
+    best = best_of(candidates, users, others)
+    if lost := stopped(best, users):
+        cause = f'No one state of "{best.name}" lets all its pinned plugins load'
+        raise MktError(
+            "pins_conflict", f"{cause}: {', '.join(map(str, lost))} would not. Upgrade that."
+        )
+    if best is not present and not best.is_staged:
+        needing = stopped(present, [*users, *others])[0]
+        installation.warn(
+            f'The copy of "{best.name}" stays as it is, so that {needing} still loads.'
+        )
+    return best
 
-    def differs(name: str, pin: PluginPin) -> bool:
-        entry, folder = copy.catalog.entries.get(name), copy.folder_of(name)
-        if entry and pin.entry not in (None, entry.declares):
-            return True
-        if not folder or not folder.is_dir() or pin.commit == copy.commit:
-            return False
-        return pin.hash not in source_hashes(folder, copy.root)
 
-    ours = (p for p in packages if p.id.marketplace == copy.name)
-    is_vouched = installation.policy.vouches_for(copy.name, copy.source)
-    return sorted({p.id for p in ours if is_vouched and p.pin and differs(p.id.name, p.pin)})
+def _harmless_states(
+    marketplaces: Marketplaces, present: Marketplace, ours: list[Package]
+) -> Iterator[Marketplace]:
+    """Those beside which every plugin loads that does beside the present one."""
+    installation = marketplaces.installation
+    installed = installation.records.of_marketplace(present.name)
+    users = [*_loaded_by(ours), *_as_users(installation, installed, present.name)]
+    for state in _known_states(marketplaces, present, ours):
+        if set(stopped(state, users)) <= set(stopped(present, users)):
+            yield state
+
+
+def _loaded_by(packages: Iterable[Package]) -> _Users:
+    return [(package.id, package.plugin) for package in packages]
 
 
 def _as_managed_lock_has_it(marketplaces: Marketplaces, present: Marketplace) -> Marketplace | None:
@@ -105,18 +89,13 @@ def _as_managed_lock_has_it(marketplaces: Marketplaces, present: Marketplace) ->
     required = (plugin for plugin in installation.policy.wanted if plugin.marketplace == name)
     if not any(installation.managed_pin(p) and present.folder_of(p.name) for p in required):
         return None
-    return _in_state(marketplaces, present, installation.pins(MANAGED).marketplaces[name])
-
-
-def _in_state(
-    marketplaces: Marketplaces, present: Marketplace, state: MarketplacePin | None
-) -> Marketplace:
-    if not state or not state.commit or present.is_at(state):
+    state = installation.pins(MANAGED).marketplaces[name]
+    stored = diagnose_marketplace(installation, name).stored
+    if not state.commit or present.is_at(state):
         return present
-    stored = diagnose_marketplace(marketplaces.installation, present.name).stored
     if stored and stored.source == present.source and stored.is_at(state):
         return stored
-    return marketplaces.load_at(present.name, state)
+    return marketplaces.load_at(name, state)
 
 
 def best_of(candidates: Iterable[Marketplace], ours: _Users, others: _Users = ()) -> Marketplace:
@@ -164,7 +143,7 @@ def _as_users(installation: Installation, records: Iterable[Record], name: str) 
     return users
 
 
-def _candidates(
+def _known_states(
     marketplaces: Marketplaces, present: Marketplace, packages: Sequence[Package]
 ) -> Iterator[Marketplace]:
     name = present.name
@@ -176,5 +155,8 @@ def _candidates(
     for state in filter(None, dict.fromkeys([marketplaces.terms.pins.get(name), *listings])):
         with suppress(MktError):
             yield marketplaces.load_at(name, state)
-    marketplaces.load_all({name: Refresh.YES})
-    yield marketplaces.load(name)
+
+
+def _newest(marketplaces: Marketplaces, present: Marketplace) -> Iterator[Marketplace]:
+    marketplaces.load_all({present.name: Refresh.YES})
+    yield marketplaces.load(present.name)
