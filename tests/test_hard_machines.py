@@ -1,6 +1,7 @@
 """Volumes, full and read-only disks, other users, tight limits, and servers that say nothing."""
 
 import os
+import re
 import resource
 import shutil
 import signal
@@ -12,7 +13,7 @@ import pytest
 
 from tests.support.disks import bind, mount, with_own_mounts
 from tests.support.stories import install_lint, serve_catalog
-from tests.support.world import MKT, catalog, plugin, read, skip_without, tree, write
+from tests.support.world import MKT, Script, catalog, plugin, read, skip_without, tree, write
 
 USER = 4242
 DEEP = "a/" * 1200
@@ -68,6 +69,19 @@ def test_data_returns_to_its_volume_with_its_modes_and_links(world):
 
     assert tree(data) == before
     assert (data / "own/key").stat().st_mode & 0o777 == 0o400
+
+
+@with_own_mounts
+def test_a_copy_to_another_disk_is_flushed_before_its_original_goes(world):
+    skip_without("strace", shutil.which("strace"))
+    install_lint(world)
+    write(mount("tmpfs", world.plugins / "data") / "lint-tools", {"own/precious": "x"})
+    trace = "strace", "--follow-forks", "--decode-fds=path", "--trace=fsync,unlink,unlinkat"
+
+    calls = world.run(*trace, MKT, "uninstall", "lint").err
+
+    file, folder, removal = r"fsync\S*/own/", r"fsync\S*/own>", r'unlink[^\n]*precious"'
+    assert re.search(f"(?s){file}.*{folder}.*{removal}", calls)
 
 
 @with_own_mounts

@@ -15,6 +15,7 @@ from marketplace.system.moves import move as move
 from marketplace.system.trees import copy as copy
 from marketplace.system.trees import remove as remove
 from marketplace.system.trees import size as size
+from marketplace.system.trees import sync_folder as sync_folder
 
 
 def read_bytes(path: Path) -> bytes | None:
@@ -119,15 +120,6 @@ def children(folder: Path) -> list[Path]:
 def is_same(one: Path, other: Path) -> bool:
     """Also true of two spellings that a disk which ignores case takes for one."""
     return one == other or (one.exists() and other.exists() and one.samefile(other))
-
-
-def sync_folder(folder: Path) -> None:
-    with suppress(OSError):  # Windows and some network disks cannot
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
 
 
 def _write(path: Path, data: bytes, flags: int, mode: int) -> None:

@@ -31,9 +31,10 @@ def move(source: Path, target: Path) -> None:
     partial, whole = _copies(source, target)
     trees.remove(partial)
     try:
-        trees.copy(source, partial)
+        trees.copy(source, partial, flushed=True)
         doomed = _out_of_sight(source)
         rename(partial, whole)
+        trees.sync_folder(target.parent)
         trees.remove(doomed)
         rename(whole, target)
     except BaseException:
@@ -54,7 +55,7 @@ def settle(source: Path, target: Path) -> None:
         if not is_going and not _is_stuck_in_place(source):
             rename(whole, target)
             return
-        trees.copy(whole, going if is_going else source)
+        trees.copy(whole, going if is_going else source, flushed=True)
         rename(whole, partial)
     if is_going and os.path.lexists(partial):
         rename(going, source)

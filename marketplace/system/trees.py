@@ -67,7 +67,16 @@ def make_folders(folder: Path) -> None:
     folder.mkdir(exist_ok=True)
 
 
-def copy(source: Path, target: Path) -> None:
+def sync_folder(folder: Path | str) -> None:
+    with suppress(OSError):  # Windows and some network disks cannot
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def copy(source: Path, target: Path, *, flushed: bool = False) -> None:
     """With modes, times and owners. Whatever `target` already holds is kept."""
     if Path(os.path.realpath(target.parent)).is_relative_to(source.parent.resolve() / source.name):
         raise OSError(errno.EINVAL, "a folder cannot be copied into itself", str(source))
@@ -76,7 +85,7 @@ def copy(source: Path, target: Path) -> None:
         original, duplicate = pending.pop()
         if not is_folder(original):
             if not os.path.lexists(duplicate):
-                _copy_file(original, duplicate)
+                _copy_file(original, duplicate, flushed=flushed)
             continue
         if not os.path.lexists(duplicate):
             os.mkdir(duplicate, 0o700)
@@ -85,6 +94,10 @@ def copy(source: Path, target: Path) -> None:
             pending += [(e.path, os.path.join(duplicate, e.name)) for e in _entries(original)]
     for original, duplicate in reversed(made):
         _copy_status(original, duplicate)
+        if flushed:
+            sync_folder(duplicate)
+    if flushed:
+        sync_folder(target.parent)
 
 
 def link_or_copy(file: Path, target: Path) -> None:
@@ -141,7 +154,7 @@ def _entries(folder: Path | str) -> list[os.DirEntry[str]]:
         return list(entries)
 
 
-def _copy_file(original: str, duplicate: str) -> None:
+def _copy_file(original: str, duplicate: str, *, flushed: bool = False) -> None:
     import shutil
 
     if os.path.islink(original):
@@ -152,6 +165,9 @@ def _copy_file(original: str, duplicate: str) -> None:
         Path(partial).unlink(missing_ok=True)
         Path(partial).touch(0o600)
         shutil.copyfile(original, partial)
+        if flushed:
+            with open(partial, "r+b") as file:
+                os.fsync(file.fileno())
         _copy_status(original, partial)
         os.replace(partial, duplicate)
 
