@@ -180,10 +180,16 @@ def test_a_hangup_that_the_caller_ignores_is_ignored(world):
 
 def test_a_server_that_stalls_in_the_handshake_fails_after_thirty_seconds(world):
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        url = f"https://127.0.0.1:{silent.getsockname()[1]}"
+        place = f"127.0.0.1:{silent.getsockname()[1]}/o/r.git"
+        stalled_ssh = write(world.root, {"stalled": Script("#!/bin/sh\nexec sleep 100\n")})
+        ssh = {"GIT_SSH_COMMAND": f"'{stalled_ssh}/stalled'", "GIT_SSH_VARIANT": "ssh"}
         runs = [
-            world.start(MKT, "marketplace", "add", f"{url}/o/r.git", env=env)
-            for env in ({}, world.without_git())
+            world.start(MKT, "marketplace", "add", url, env=env)
+            for url, env in (
+                (f"https://{place}", {}),
+                (f"https://{place}", world.without_git()),
+                (f"ssh://git@{place}", ssh),
+            )
         ]
         for running in runs:
             with running:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from marketplace.fetch import network
@@ -237,8 +238,13 @@ class GitProgram:
         options = [word for setting in settings for word in ("-c", setting)]
         command = [self._program, *options, f"--git-dir={git_dir}", *words]
         connects = words[0] in ("fetch", "ls-remote") and "--get-url" not in words
+        is_stuck: Callable[[str], bool] = _is_still_connecting
+        if connects and not route.url.startswith("http"):
+            # ssh has no trace of its own, but its server is the first to send a packet.
+            packets = extra.setdefault("GIT_TRACE_PACKET", str(self._workspace.new_path()))
+            is_stuck = partial(_has_heard_nothing, Path(packets))
         meanwhile = self._workspace.while_waiting if connects else None
-        watch = process.Watch(network.silence_limit(), _is_still_connecting, until, meanwhile)
+        watch = process.Watch(network.silence_limit(), is_stuck, until, meanwhile)
         for level in range(3):
             trust = self._trust[route.url] if route.url in self._trust else self._trust_at(level)
             done = _run(route, command, git_dir, self._env | trust | extra, watch)
@@ -288,3 +294,7 @@ def _run(
 
 def _is_still_connecting(trace: str) -> bool:
     return "== Info:" in trace and "=> Send header: GET " not in trace
+
+
+def _has_heard_nothing(packets: Path, trace: str) -> bool:
+    return not files.read_text(packets)
