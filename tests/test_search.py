@@ -93,6 +93,7 @@ def test_a_source_is_searched_without_being_added(world):
 
     assert found(world, "lint", "--marketplace", "acme/tools") == ["lint"]
     assert found(world, "--marketplace", "acme/tools") == ["format", "lint"]
+    assert "Only the catalog" in world.mkt("search", "lint", "--marketplace", "acme/tools").err
     assert world.snapshot() == before
     assert world.refused("search", status=2)["failureCode"] == "usage"
 

@@ -37,6 +37,12 @@ def search(
 ) -> Result:
     """Every word must occur."""
     marketplaces = _searched(Marketplaces(installation, session), source)
+    fetched = marketplaces[0] if source and query else None
+    if fetched and isinstance(fetched.source, Git) and not _is_added(installation, fetched):
+        installation.warn(
+            f"Only the catalog of {source} was searched. The names of its skills and commands "
+            "count once it is added."
+        )
     offers = [hit for each in marketplaces for hit in _offers(installation, each)]
     texts = list(map(_texts, offers))
     typed = " ".join(query).casefold().split()
@@ -85,8 +91,12 @@ def _fetch_catalog(installation: Installation, session: Session, source: Source)
     return fetching.fetch_typed(installation, session, source)
 
 
+def _is_added(installation: Installation, marketplace: Marketplace) -> bool:
+    return installation.registry.sources().get(marketplace.name) == marketplace.source
+
+
 def _offers(installation: Installation, marketplace: Marketplace) -> list[Hit]:
-    is_added = installation.registry.sources().get(marketplace.name) == marketplace.source
+    is_added = _is_added(installation, marketplace)
     offers = []
     for name, entry in marketplace.catalog.entries.items():
         plugin = PluginId(name, marketplace.name)
