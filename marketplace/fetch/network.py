@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.errors import MktError
-from marketplace.system import process
+from marketplace.system import native, process
 
 if TYPE_CHECKING:
     from ssl import SSLContext
@@ -78,9 +78,13 @@ def tls_context() -> "SSLContext":
     """Trusts what the system's own store trusts, and shows Claude Code's client certificate."""
     import ssl
 
-    import truststore
+    if native.HAS_CERTIFICATE_STORE:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context.load_default_certs()
+    else:
+        import truststore
 
-    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     if certificate := os.environ.get("CLAUDE_CODE_CLIENT_CERT"):
         key = os.environ.get("CLAUDE_CODE_CLIENT_KEY") or None
         passphrase = os.environ.get("CLAUDE_CODE_CLIENT_KEY_PASSPHRASE", "")  # None would prompt

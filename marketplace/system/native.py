@@ -22,6 +22,8 @@ Kill = Callable[[], object]
 HAS_MODES_AND_LINKS = sys.platform != "win32"
 HAS_KEYCHAIN = sys.platform == "darwin"
 HAS_CERTIFICATE_FOLDER = sys.platform == "linux"
+# Python's own ssl module reads the system's certificate store only on Windows.
+HAS_CERTIFICATE_STORE = sys.platform == "win32"
 BINARY: int = getattr(os, "O_BINARY", 0)
 # Elsewhere the locale says what a pipe carries. On Windows it names a code page that few read.
 OUTPUT_ENCODING = "utf-8" if sys.platform == "win32" else None
