@@ -200,3 +200,19 @@ def test_policy_covers_both_the_source_and_its_marketplace(world, source_of):
     failure = world.refused("install", source)
     assert failure["reason"] == "allowlist"
     assert "needs a marketplace of its own" in failure["message"]
+
+
+def test_a_source_that_is_blocked_later_is_reported_and_removed(world, source_of):
+    source = source_of("solo", solo())
+    world.mkt("install", source)
+    world.set_policy(
+        blockedMarketplaces=[github("acme/solo"), {"source": "directory", "path": source}]
+    )
+
+    assert "blockedMarketplaces names" in world.mkt("doctor", status=1).out
+    assert "blockedMarketplaces names" in world.mkt("audit", world.home, status=1).out
+    assert world.start_claude().marks == {"MARK-one"}
+
+    assert "blockedMarketplaces names" in str(world.mkt("sync", status=None))
+    assert world.installed() == {}
+    assert world.start_claude().marks == set()

@@ -200,6 +200,8 @@ class Configuration:
         row.commit = inert(state.record.commit) if state.record and state.record.commit else None
         if state.entry:
             contents.describe_entry(row, state.entry)
+            if source := self._inspector.own_source(state.id):
+                row.repository = shared(source)
             for breach in entry_breaches(row.id, state.entry):
                 self._findings.add(breach, file, line)
         if not state.folder or not os.path.isdir(state.folder):

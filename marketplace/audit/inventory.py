@@ -65,7 +65,7 @@ class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
     pin: Pin | None = None  # where the lock has other content than the install
     is_absent: bool = False  # whether its folder is known to be gone
     source: str | None = None
-    repository: SharedSource | None = None  # its own, where that is not its marketplace's
+    repository: SharedSource | None = None  # or folder; where that is not its marketplace's
     description: str | None = None
     license: str | None = None
     code: tuple[Code, ...] = ()

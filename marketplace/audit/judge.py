@@ -41,7 +41,9 @@ class Judge:
         self._managed = self.site.in_effect()
         self._required = [inert(str(p)) for p in self.policy.wanted]
         self._refusal = cache(lambda source: self.policy.refusal(source.value))
-        self._blocks = cache(lambda source: self.policy.blocks(source.value))
+        self._origin_objection = cache(
+            lambda source: inert(self.policy.origin_objection(source.value) or "")
+        )
         self._verdict = cache(self._policy_on)
         self.judge(self.site)
 
@@ -121,6 +123,8 @@ class Judge:
         managed, cause = self._verdict(plugin.id, plugin.source == "command")
         plugin.enabled = plugin.setting if managed is None else managed
         plugin.status = use.status if use else _without_marketplace(plugin.id)
+        if not cause and plugin.status == "ok" and plugin.installed and plugin.repository:
+            cause = self._origin_objection(plugin.repository)
         if cause:
             plugin.status = "blocked"
             if plugin.setting or plugin.installed:
@@ -137,10 +141,9 @@ class Judge:
         )
 
     def _check_repository(self, site: Site, plugin: PluginUse) -> None:
-        if plugin.repository and self._blocks(plugin.repository):
+        if plugin.repository and (cause := self._origin_objection(plugin.repository)):
             message = (
-                f"It comes from {plugin.repository.label}, which {BLOCKLIST} names. "
-                "Claude Code installs it all the same, as it judges only marketplaces."
+                f"{cause} Claude Code installs it all the same, as it judges only marketplaces."
             )
             breach = Breach.of("policy-gap", plugin.id, message, stopping_setting(plugin.id))
             self._findings.add(breach, plugin.file, plugin.line, site.host)

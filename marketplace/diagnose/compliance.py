@@ -11,7 +11,7 @@ from marketplace.state.records import Record
 
 
 class Ban(Enum):
-    CONTENT = auto()  # by mkt.toml, which Claude Code does not read
+    CONTENT = auto()  # by mkt.toml or by where it comes from, which Claude Code does not heed
     PLUGIN = auto()
     MARKETPLACE = auto()
 
@@ -32,14 +32,14 @@ class PolicyMove(NamedTuple):
 
 def banned_installs(installation: Installation) -> list[Banned]:
     """In every project."""
-    policy, found = installation.policy, []
-    inspector = Inspector(installation, lambda: None) if installation.rules else None
+    policy, rules, found = installation.policy, installation.rules, []
+    inspector = Inspector(installation, lambda: None)
     sources = installation.registry.sources()
     sources |= {move.former: move.source for move in moves_by_policy(installation)}
     blocked = {name: source for name, source in sources.items() if policy.refusal(source)}
     for record in installation.records.all():
         plugin = record.plugin
-        problems = inspector.state(installation, plugin, record).problems if inspector else []
+        problems = inspector.state(installation, plugin, record).problems if rules else []
         if denied := next((p for p in problems if p.code == "plugin-denied"), None):
             found.append(Banned(record, denied.cause, Ban.CONTENT))
         elif cause := policy.objection(plugin, from_command=bool(record.command)):
@@ -47,6 +47,8 @@ def banned_installs(installation: Installation) -> list[Banned]:
         elif source := blocked.get(plugin.marketplace):
             cause = f"Managed settings do not allow its marketplace, {source}."
             found.append(Banned(record, cause, Ban.MARKETPLACE))
+        elif cause := inspector.origin_objection(plugin):
+            found.append(Banned(record, cause, Ban.CONTENT))
     return found
 
 

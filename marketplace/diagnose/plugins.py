@@ -19,6 +19,8 @@ from marketplace.model.ids import PluginId, Slot
 from marketplace.model.jsontext import canonical
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.manifest import MCP_SERVERS
+from marketplace.model.sources import Git, Source
+from marketplace.origins.base import Origin
 from marketplace.state.fingerprints import possible_hashes, source_hashes
 from marketplace.state.installation import Installation
 from marketplace.state.places import Places
@@ -113,6 +115,27 @@ class Inspector:
             self._contents[key] = contents
         return self._contents[key]
 
+    def own_source(self, plugin: PluginId) -> Source | None:
+        """The repository or folder that it comes from, where that is not its marketplace's."""
+        if not (stored := self.marketplace(plugin.marketplace).stored):
+            return None
+        origin = stored.catalog.entries.get(plugin.name, NO_ENTRY).origin
+        if isinstance(origin, Origin) and origin.repository:
+            return Git(origin.repository.url, ref=origin.repository.ref)
+        return self._installation.places.wrapped(stored.source, stored.root)
+
+    def origin_objection(self, plugin: PluginId) -> str | None:
+        """Claude Code holds only marketplaces to the blocklist, so the plugin still loads."""
+        policy = self._installation.policy
+        source = self.own_source(plugin) if policy.blocklist else None
+        return policy.origin_objection(source) if source else None
+
+    def _origin_problems(self, plugin: PluginId) -> Iterator[Problem]:
+        if cause := self.origin_objection(plugin):
+            file = self._installation.records.path
+            found = of_plugin(plugin, "plugin-blocked", file, cause, "Run `mkt sync`.")
+            yield found._replace(effect=Effect.IMPAIRS)
+
     def state(self, here: Installation, plugin: PluginId, record: Record | None) -> PluginState:
         """Of one install, or of a plugin that has none. Which is chosen is not settled yet."""
         marketplace = self.marketplace(plugin.marketplace)
@@ -141,6 +164,7 @@ class Inspector:
             plugin, slot, record, folder, contents.plugin, stored, is_enabled, False, problems
         )
         problems += denial_problems(here, state)
+        problems += self._origin_problems(plugin)
         return state
 
 

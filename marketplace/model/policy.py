@@ -104,6 +104,9 @@ class Policy:
             return "Managed settings do not admit plugins from a skills folder."
         return None
 
+    def origin_objection(self, source: Source) -> str | None:
+        return f"It comes from {source}, which {BLOCKLIST} names." if self.blocks(source) else None
+
     def check(self, source: Source, code: str = "source_blocked_by_policy") -> None:
         if not (reason := self.refusal(source)):
             return

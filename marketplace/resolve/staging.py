@@ -25,6 +25,8 @@ def require_permission(installation: Installation, session: Session, offer: Offe
     offer.entry.require_valid()
     if repository:
         policy.check_repository(repository.url, repository.ref)
+    if folder := installation.places.wrapped(offer.marketplace.source, offer.marketplace.root):
+        policy.check(folder, "plugin_policy_blocked")
     if not program:
         return
     accepted = [record.command for record in installation.records.of(offer.id) if record.command]

@@ -28,8 +28,8 @@ from marketplace.resolve.admission import admit_name, admit_source
 from marketplace.resolve.copier import write_catalog
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.state.installation import Installation
+from marketplace.state.places import WRAPPER_LINK
 
-_LINK = "plugin"
 _SIGNS_OF_A_PLUGIN = (MANIFEST, "SKILL.md", SKILLS.default, COMMANDS.default, AGENTS.default)
 
 
@@ -98,18 +98,18 @@ def _wrap_folder(marketplaces: Marketplaces, folder: Local) -> Marketplace:
     name = _plugin_name(folder.root, folder, folder.root.name)
     _require_usable_name(name, folder)
     source = Local(str(installation.places.wrappers / name))
-    link = installation.readable(source.root) / _LINK
+    link = installation.readable(source.root) / WRAPPER_LINK
     is_registered = installation.registry.sources().get(name) == source
     if is_registered and link.is_symlink():
         if os.path.realpath(link) != os.path.realpath(folder.root):
             raise _taken(name, os.readlink(link), folder)
         return marketplaces.load(name)
     _admit(installation, name, source, folder)
-    entries = [{"name": name, "source": f"./{_LINK}"}]
+    entries = [{"name": name, "source": f"./{WRAPPER_LINK}"}]
     catalog = Catalog({"name": name, "owner": {"name": "mkt"}, "plugins": entries}, folder)
     staged = marketplaces.session.workspace.new_folder()
     write_catalog(marketplaces.session.workspace, catalog, staged)
-    (staged / _LINK).symlink_to(folder.root, target_is_directory=True)
+    (staged / WRAPPER_LINK).symlink_to(folder.root, target_is_directory=True)
     return marketplaces.adopt(Marketplace(name, source, staged, catalog, None, is_staged=True))
 
 

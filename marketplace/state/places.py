@@ -11,6 +11,8 @@ from marketplace.model.sources import Local, Source
 from marketplace.system import native
 from marketplace.system.checkouts import checkout_root, main_checkout
 
+WRAPPER_LINK = "plugin"
+
 
 class Places:
     def __init__(
@@ -72,7 +74,12 @@ class Places:
 
     def is_wrapper(self, source: Source | None) -> bool:
         """Whether it is a marketplace that mkt made for a plugin's folder."""
-        return isinstance(source, Local) and source.root.parent == self.wrappers
+        return isinstance(source, Local) and self.relocated(source.root).parent == self.wrappers
+
+    def wrapped(self, source: Source | None, root: Path) -> Local | None:
+        """The folder for which a wrapper stands, read from its files at `root`."""
+        link = root / WRAPPER_LINK
+        return Local(os.readlink(link)) if self.is_wrapper(source) and link.is_symlink() else None
 
     def versions(self, plugin: PluginId) -> Path:
         return self.plugin(plugin, "-").parent
