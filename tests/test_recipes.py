@@ -1,4 +1,4 @@
-"""The recipes for GitHub Actions and Docker. No image is built."""
+"""The recipes for GitHub Actions, Docker and seeds. No image is built."""
 
 import re
 import shutil
@@ -7,10 +7,11 @@ import pytest
 from ruamel.yaml import YAML
 
 from tests.support.fleet import checkout, declaring
-from tests.support.stories import locked_project, release
+from tests.support.stories import BOTH, locked_project, release, team_project, teammate
 from tests.support.world import CHECKOUT, Script, github, plugin, read, skip_without, write
 
 EXAMPLES = CHECKOUT / "examples"
+SKILLS = {"near:near", "far:far"}
 
 
 @pytest.mark.parametrize("workflow", sorted(path.name for path in EXAMPLES.glob("github-*.yml")))
@@ -20,23 +21,60 @@ def test_actionlint_accepts_the_workflow(world, workflow):
     assert world.run("actionlint", EXAMPLES / workflow).out == ""
 
 
-@pytest.mark.parametrize("recipe", ["Dockerfile", "github-actions.yml"])
-def test_the_recipes_command_provisions_a_machine_that_outlives_its_cache(world, recipe):
-    [command] = re.findall("mkt sync .*", (EXAMPLES / recipe).read_text())
-    world.publish_tools()
-    settings = {
-        "extraKnownMarketplaces": {"tools": {"source": github("acme/tools")}},
-        "enabledPlugins": {"lint@tools": True},
-    }
-    write(world.project, {".claude/settings.json": settings})
+def sync_of(recipe):
+    """The command with which a recipe installs a project's plugins."""
+    text = (EXAMPLES / recipe).read_text()
+    [flags] = re.findall(r"(?:mkt sync|/mkt', 'sync',) ('?--locked.*?)(?:\]|$)", text, re.MULTILINE)
+    return ["sync", *re.findall(r"--\w+", flags)]
+
+
+@pytest.mark.parametrize("recipe", ["Dockerfile", "github-actions.yml", "ansible/provision.yml"])
+def test_the_first_start_after_a_recipe_has_every_component_without_cache_or_network(world, recipe):
+    team_project(world)
     world.mkt("lock")
-    machine = world.another()
-    shutil.copytree(world.project / ".claude", machine.project / ".claude")
+    machine = teammate(world)
 
-    machine.run(*command.split(), env={"MKT_CACHE_DIR": machine.root / "cache"})
+    machine.mkt(*sync_of(recipe), env={"MKT_CACHE_DIR": machine.root / "cache"})
     shutil.rmtree(machine.root / "cache")
+    world.host.fault = "down"
 
-    assert machine.claude_loads() == {"lint@tools": "1.0.0"}
+    assert machine.start_claude().commands == SKILLS
+    assert machine.claude_loads() == BOTH
+
+
+@pytest.fixture
+def seeded(world):
+    """The variable that shows Claude Code a seed of the team's project. The host is then down."""
+    team_project(world)
+    world.mkt("lock")
+    world.mkt("seed", world.root / "seed")
+    world.host.fault = "down"
+    return {"CLAUDE_CODE_PLUGIN_SEED_DIR": world.root / "seed"}
+
+
+def test_a_bare_seed_has_no_components_until_the_second_start(world, seeded):
+    machine = teammate(world)
+
+    assert machine.start_claude(env=seeded).commands == set()
+    assert machine.start_claude(env=seeded).commands == SKILLS
+
+
+def test_claude_code_can_be_told_to_wait_for_a_bare_seed(world, seeded):
+    waiting = seeded | {"CLAUDE_CODE_SYNC_PLUGIN_INSTALL": "1"}
+
+    assert teammate(world).start_claude(env=waiting).commands == SKILLS
+
+
+@pytest.mark.parametrize("keeps_seed", [True, False])
+def test_the_first_start_after_a_sync_from_a_seed_has_every_component(world, seeded, keeps_seed):
+    machine = teammate(world)
+
+    machine.mkt("sync", "--locked", "--offline", "--seed", world.root / "seed")
+    if not keeps_seed:
+        shutil.rmtree(world.root / "seed")
+
+    assert machine.start_claude(env=seeded if keeps_seed else {}).commands == SKILLS
+    machine.mkt("sync", "--locked", "--offline", "--check")
 
 
 def as_on_github(runner, body):
