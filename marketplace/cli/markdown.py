@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from marketplace.cli import output, patches
+from marketplace.model.secrets import without_tokens
 from marketplace.model.text import plural
 from marketplace.resolve.review import Review
 
@@ -54,7 +55,7 @@ def _within(room: int, lines: Sequence[str]) -> list[str]:
 
 
 def _fenced(language: str, lines: Sequence[str]) -> str:
-    text = _tamed("\n".join(lines))
+    text = _tamed(without_tokens("\n".join(lines)))
     fence = "`" * (max(map(len, re.findall("`{3,}", text)), default=2) + 1)
     return f"{fence}{language}\n{text}\n{fence}"
 

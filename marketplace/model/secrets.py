@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import pairwise
 
+from marketplace.model.text import MASK
+
 OFTEN_PUBLIC = "a Google API key"  # web pages and apps carry them by design
 # Each starts with plain letters, which makes the search for it fast.
 _SHAPES = {
@@ -20,6 +22,8 @@ _SHAPES = {
     r"(?:\s|\\[rn]){1,40}+[\w+/]{40}",
 }
 _PLACEHOLDER = r"(?i)example|sample|dummy|fake|your|here|change|replace|placeholder|redacted|xxxx"
+_KEY_LINE = r"[A-Za-z0-9][A-Za-z0-9+/]{59,}"
+_URL_PASSWORD = r"(://[\w.%-]{1,100}:)[\w.%~+=-]{1,200}(?=@)"
 
 
 def tokens(text: str) -> Iterator[tuple[int, str]]:
@@ -28,6 +32,19 @@ def tokens(text: str) -> Iterator[tuple[int, str]]:
         for match in re.finditer(shape, text, re.ASCII):
             if _looks_random(match[1]):
                 yield match.start(), kind
+
+
+def without_tokens(text: str) -> str:
+    """Masks only plain runs of letters and digits, so that no code can hide behind the mask."""
+
+    def masked(match: re.Match[str]) -> str:
+        return match[0].replace(match[1], MASK) if _looks_random(match[1]) else match[0]
+
+    if "PRIVATE KEY-----" in text:
+        text = re.sub(_KEY_LINE, MASK, text)
+    for shape in _SHAPES.values():
+        text = re.sub(shape, masked, text, flags=re.ASCII)
+    return re.sub(_URL_PASSWORD, rf"\1{MASK}", text)
 
 
 def is_literal_secret(value: str) -> bool:
