@@ -1,6 +1,7 @@
 """What mkt.toml denies and policy turns off is refused, and `sync` takes it off the machine."""
 
 import shutil
+import time
 
 import pytest
 
@@ -270,3 +271,17 @@ def test_rules_as_notepad_saves_them(world):
     refusal = world.refused("install", "lint", "--marketplace", "acme/tools")
 
     assert refusal["failureCode"] == "plugin_denied"
+
+
+def test_a_hash_finds_what_claude_code_installed_after_it_has_written_in_its_folder(world):
+    release(world, "lint", "1.0.0", "bad")
+    bad = hash_of(world)
+    world.claude("marketplace", "add", "acme/tools")
+    world.claude("install", "lint@tools")
+    time.sleep(0.05)  # a file's time is coarser than the clock's
+    write(world.cached("lint@tools"), {"state/last-run": "now"})
+    deny(world, hash=bad, reason="Sends the history")
+
+    assert "plugin-denied" in world.mkt("audit", status=1).out
+    world.mkt("sync", status=None)
+    assert world.installed() == {}

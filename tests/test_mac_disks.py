@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.disks import ignoring_case, with_own_mounts
-from tests.support.world import catalog, github, plugin, skip_without, write
+from tests.support.world import Script, catalog, github, plugin, skip_without, write
 
 FINDER = b"\0\0\0\1Bud1"
 SKILL = "skills/lint/SKILL.md"
@@ -163,3 +163,12 @@ def test_a_malformed_profile_is_named(world, text):
 
     assert refusal["failureCode"] == "managed_settings_unreadable"
     assert "policy.plist" in refusal["message"]
+
+
+def test_a_script_that_converted_line_ends_keep_from_starting_is_a_difference(world):
+    script = {"plugins/lint/run.sh": Script("#!/bin/sh\necho hello\n")}
+    world.publish("acme/tools", catalog("tools", "lint") | plugin("lint") | script)
+    world.mkt("install", "lint", "--marketplace", "acme/tools")
+    write(world.cached("lint@tools"), {"run.sh": Script("#!/bin/sh\r\necho hello\r\n")})
+
+    assert "run.sh" in world.mkt("verify", status=1).out

@@ -22,8 +22,8 @@ from marketplace.model.manifest import MANIFEST
 from marketplace.model.sources import Git
 from marketplace.model.text import MASK, abridged, plural
 from marketplace.origins.base import Origin
-from marketplace.state.fingerprints import fingerprint_leniently, possible_hashes, source_hashes
-from marketplace.state.receipts import Receipt
+from marketplace.state.fingerprints import fingerprint_leniently, source_hashes
+from marketplace.state.receipts import Receipt, has_hash
 from marketplace.system import native
 
 
@@ -93,7 +93,7 @@ def verify(
         message = "Since it was installed: " + "; ".join(
             f"{how} {abridged(paths, 5)}" for how, paths in difference._asdict().items() if paths
         )
-    elif not pin or pin.hash in ([receipt.hash] if receipt else possible_hashes(folder)):
+    elif not pin or has_hash(folder, receipt, pin.hash):
         return
     elif receipt or native.HAS_MODES_AND_LINKS:
         message = "Its files are not the ones that the lock pins"

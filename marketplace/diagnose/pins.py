@@ -10,7 +10,7 @@ from marketplace.model.policy import Policy
 from marketplace.model.sources import Remote
 from marketplace.state.fingerprints import source_hashes
 from marketplace.state.places import Places
-from marketplace.state.receipts import has_own_folder, receipt_of, record_hashes
+from marketplace.state.receipts import has_hash, has_own_folder, receipt_of
 from marketplace.state.records import Record
 
 OVERRIDDEN = (
@@ -32,7 +32,7 @@ def is_at_pin(places: Places, record: Record, pin: PluginPin) -> bool:
 
 
 def pin_problems(places: Places, record: Record, pin: PluginPin) -> Iterator[Problem]:
-    if pin.hash not in record_hashes(places, record):
+    if not has_hash(record.folder, receipt_of(places, record), pin.hash):
         other = "other content" if record.version == pin.version else pin.version
         cause = f"The {record.slot} has {record.version}, but the pin in force here is {other}."
         found = of_plugin(

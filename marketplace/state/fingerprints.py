@@ -6,6 +6,7 @@ from pathlib import Path
 
 from marketplace.fetch.folders import fingerprint_source
 from marketplace.fetch.ignored import ignored_paths
+from marketplace.model import clock
 from marketplace.model.content import (
     FINDER_FILE,
     MARKERS,
@@ -42,14 +43,21 @@ def has_all(folder: Path, shipped: Files) -> bool:
     return fingerprint_folder(folder, shipped).items() >= shipped.items()
 
 
-def possible_hashes(folder: Path) -> list[str]:
-    """What it may have been shipped as, for a folder with no receipt. The likeliest comes first."""
+def possible_hashes(folder: Path, installed_at: str | None = None) -> list[str]:
+    """What it may have been shipped as, for a folder with no receipt. The likeliest comes first.
+
+    Given the time of its install, also what it was before it wrote files beside its own.
+    """
     found = _read(folder, {}, with_litter=True)
     regular = (path for path in found if not found[path].startswith("link:"))
     unconverted = {p: _unconverted(found[p], files.read_bytes(folder / p) or b"") for p in regular}
     with_finder_files = [path for path in found if not _is_bytecode(path)]
     tidy = [path for path in with_finder_files if os.path.basename(path) != FINDER_FILE]
-    readings = product((found, found | unconverted), (tidy, with_finder_files, found))
+    listings = [tidy, with_finder_files, list(found)]
+    if installed_at:
+        older = [p for p in found if clock.timestamp(os.lstat(folder / p).st_mtime) <= installed_at]
+        listings += [older] if older else []
+    readings = product((found, found | unconverted), listings)
     return list(dict.fromkeys(content_hash({p: t[p] for p in paths}) for t, paths in readings))
 
 
@@ -121,6 +129,8 @@ def _is_excused(file: Path, found: str, expected: str) -> bool:
         return True
     if not native.HAS_MODES_AND_LINKS:
         expected = expected.replace("exec:", "file:")
+    elif found.startswith("exec:") and data.startswith(b"#!"):
+        return False  # with a carriage return in that line, it no longer starts
     return _unconverted(found, data) == expected
 
 

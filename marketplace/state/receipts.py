@@ -70,8 +70,12 @@ def installed_hash(places: Places, record: Record) -> str:
     return receipt.hash if receipt else content_hash(fingerprint_folder(record.folder, {}))
 
 
+def has_hash(folder: Path, receipt: Receipt | None, digest: str) -> bool:
+    return digest in ([receipt.hash] if receipt else possible_hashes(folder))
+
+
 def record_hashes(places: Places, record: Record) -> list[str]:
     """Those that it may have been installed with, converted line ends aside."""
     if receipt := receipt_of(places, record):
         return [receipt.hash]
-    return possible_hashes(record.folder) if record.folder.is_dir() else []
+    return possible_hashes(record.folder, record.last_updated) if record.folder.is_dir() else []
