@@ -199,7 +199,9 @@ def test_a_hold_keeps_the_copy_of_a_named_marketplace(world):
     world.mkt("doctor")
     assert reloaded(world) == {"lint@tools": "1.0.0"}
 
-    assert "does not hold" in world.mkt("marketplace", "update").err
+    assert "the pin of lint@tools holds" in world.mkt("marketplace", "update").err
+    assert reloaded(world) == {"lint@tools": "1.0.0"}
+    world.claude("marketplace", "update")
     assert "Run `mkt sync`" in world.mkt("doctor", status=1).out
     world.mkt("sync")
     world.mkt("doctor")

@@ -13,7 +13,7 @@ from marketplace.resolve.comparison import Comparison
 from marketplace.resolve.copies import pinned_records, warn_of_stopped_pins
 from marketplace.resolve.freshness import lag_of
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
-from marketplace.resolve.overrides import warn_of_overridden_pins
+from marketplace.resolve.overrides import overriding_fewest, warn_of_overridden_pins
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
@@ -38,6 +38,10 @@ def update(draft: Draft, session: Session, only: str | None) -> Result:
         raise_all(errors)
     affected = []
     for marketplace in (got for got in outcomes.values() if isinstance(got, Marketplace)):
+        stored = marketplace.is_staged and diagnose_marketplace(draft, marketplace.name).stored
+        if stored:
+            marketplace = overriding_fewest(draft, marketplace, [marketplace, stored], [])
+            outcomes[marketplace.name] = marketplace
         affected += _affected(draft, marketplace)
         registering.register_all(draft, [marketplace])
         draft.edit(draft.registry).set(marketplace.name, "lastUpdated", value=clock.timestamp())
