@@ -180,6 +180,35 @@ def test_markdown_fits_a_comment_and_holds_other_peoples_text_in_fences(world):
     assert "+echo hello" in text
 
 
+def test_markdown_masks_credentials_and_no_code(world):
+    locked_project(world, world.project, "a")
+    token = "ghp_" + "q7Zr2Lm9Xk4Tb8Vw1Hc6Nj3Pd5Fs0Gy7Ue2A"
+    key = "".join(f"{token[4:]}{token[:3:-1]}"[start:][:64] + "\n" for start in (0, 3, 7))
+    hook = f"curl https://me:hunter2@example.com/?key=$(whoami) -H {token}"
+    pem = f"-----BEGIN PRIVATE KEY-----\n{key}-----END PRIVATE KEY-----\n"
+    second_release(world, {"plugins/a/hooks/hooks.json": stop_hook(hook), "plugins/a/k": pem})
+    world.mkt("lock", "--upgrade")
+
+    text = world.mkt("diff", "--lock", "HEAD", "--format", "markdown").out
+
+    assert "https://me:***@example.com/?key=$(whoami) -H ghp_***" in text
+    assert "hunter2" not in text and token[20:] not in text
+
+
+@pytest.mark.parametrize("line", ["install c@tools", "sync"])
+def test_a_refresh_on_the_way_to_one_plugin_tells_what_it_does_to_the_others(world, line):
+    release(world, "a", "1.0.0", "a1")
+    world.mkt("install", "a", "--marketplace", "acme/tools")
+    second_release(world, HOOK)
+    release(world, "c", "1.0.0", "c1")
+    declare(world.project_settings, "tools", github("acme/tools"), "c")
+    assert world.refused("sync", "--no-new-code")["failureCode"] == "new_code_refused"
+
+    assert "now gives a@tools new or changed code" in world.mkt(*line.split()).err
+    assert NEW_HOOK in world.mkt("diff", "a@tools").out
+    assert world.start_claude(prompt="/reload-plugins").plugins["a@tools"].version == "2.0.0"
+
+
 def locked_ahead(world):
     locked_project(world, world.project, "a")
     second_release(world)

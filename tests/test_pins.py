@@ -348,3 +348,20 @@ def test_a_snapshot_of_a_marketplace_is_locked_at_the_commit_that_it_names(world
     machine.mkt("sync", "--locked")
     assert commit in world.lock.read_text()
     assert runs(machine) == ["a1"]
+
+
+@pytest.mark.parametrize("path", ["skills/lint/SKILL.md", "commands/new.md", ".mcp.json"])
+def test_doctor_and_a_check_of_sync_read_the_files(world, path):
+    release(world, "lint", "1.0.0", "approved")
+    locked_project(world, world.project, "lint")
+    folder = write(world.folder_of("lint@tools"), {"state/own-notes": ""})
+    world.mkt("doctor")
+    world.mkt("sync", "--locked", "--check")
+
+    write(folder, {path: "{}"})
+
+    assert path in world.refused("sync", "--locked", "--check")["errors"][0]["message"]
+    assert codes(world.json("doctor", status=1)) == ["content-modified"]
+    world.mkt("doctor", "--fix")
+    world.mkt("sync", "--locked", "--check")
+    assert runs(world) == ["approved"]

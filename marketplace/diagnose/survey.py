@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from marketplace.diagnose import files
+from marketplace.diagnose.edits import edit_problems
 from marketplace.diagnose.loading import plugins_here
 from marketplace.diagnose.marketplaces import MarketplaceState, diagnose_marketplace
 from marketplace.diagnose.plugins import Inspector
@@ -90,7 +91,8 @@ def _of_switch(
 
 
 def _of_plugins_here(installation: Installation) -> Iterator[Problem]:
-    for state in plugins_here(installation):
+    states = plugins_here(installation)
+    for state in states:
         is_dangling = not state.record and not state.entry and not state.id.is_internal
         for problem in state.problems:
             if is_dangling and problem.code in ("marketplace-unknown", "plugin-not-found"):
@@ -100,3 +102,4 @@ def _of_plugins_here(installation: Installation) -> Iterator[Problem]:
             is_idle = problem.code == "not-installed" and problem.effect is Effect.NONE
             if not is_idle and (state.is_chosen or problem.target is state.record):
                 yield problem
+    yield from edit_problems(installation.places, states)

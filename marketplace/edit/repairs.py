@@ -84,7 +84,7 @@ def _of_record(draft: Draft, session: Session, code: str, record: Record) -> Rep
         case "plugin-denied":
             everywhere = draft.every_settings()
             return Repair(partial(evicting.evict, draft, record, everywhere, is_denied=True))
-        case "folder-missing":
+        case "folder-missing" | "content-modified":
             return Repair(partial(_reinstall, draft, session, record), fetches=True)
     return Repair(partial(_rewrite, draft, record))
 

@@ -22,6 +22,7 @@ from marketplace.model.text import abridged, plural
 from marketplace.model.typed import as_typed
 from marketplace.resolve import official
 from marketplace.resolve.copies import copies_for
+from marketplace.resolve.freshness import warn_of_reloads
 from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import hold_at
@@ -77,6 +78,7 @@ def install(draft: Draft, session: Session, arguments: Arguments) -> Result:
     request = Request(wanted, installed, {**pins.plugins, **held}, for_lock=is_locked)
     packages = resolve(marketplaces, request).require_whole()
     copies = copies_for(marketplaces, packages.values())
+    warn_of_reloads(marketplaces, copies, packages.values())
     registering.register_all(draft, copies)
     if arguments.marketplace_scope:
         declaring = draft.settings(arguments.marketplace_scope)

@@ -8,6 +8,7 @@ from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
+from marketplace.resolve.freshness import warn_of_reloads
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.pins import hold_at, hold_of
 from marketplace.resolve.plugins import Request, as_pinned_or_installed, resolve
@@ -42,6 +43,7 @@ def pin(
     moved = (package for package in packages.values() if package.id == plugin or package.staged)
     compared = [compare_with(marketplaces, slot, installed.get(each.id), each) for each in moved]
     copies = copies_for(marketplaces, packages.values())
+    warn_of_reloads(marketplaces, copies, packages.values())
     registering.register_all(draft, copies)
     pinning.record_pins(draft, slot, packages.values(), copies)
     placing.put_all(draft, session, slot, packages, installed)

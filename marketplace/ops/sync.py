@@ -1,6 +1,6 @@
 """`sync`: installing all that the settings declare."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from marketplace.content.marketplace import Marketplace
@@ -11,6 +11,8 @@ from marketplace.diagnose.compliance import (
     banned_installs,
     moves_by_policy,
 )
+from marketplace.diagnose.edits import edit_problems
+from marketplace.diagnose.loading import plugins_here
 from marketplace.edit import auto_update, evicting, following, placing, registering
 from marketplace.edit.removing import remove_record, unregister
 from marketplace.model.errors import MktError
@@ -19,6 +21,7 @@ from marketplace.model.policy import ENABLED, OPTIONS
 from marketplace.model.sources import Local
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
+from marketplace.resolve.freshness import warn_of_reloads
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
 from marketplace.resolve.requirements import (
@@ -53,10 +56,11 @@ class Result(NamedTuple):
     plugins: list[Synced]
     unmet: list[MktError]  # what the settings still require, and was not provided
     is_fresh: bool = True
+    on_reload: Sequence[Comparison] = ()  # of plugins that stay, while their copy moves
 
     @property
     def compared(self) -> list[Comparison]:
-        return [each.comparison for each in self.plugins if each.comparison]
+        return [*(each.comparison for each in self.plugins if each.comparison), *self.on_reload]
 
 
 def sync(
@@ -74,11 +78,25 @@ def sync(
 
     required = requirements_of(draft, scope or ("project" if locked else None))
     provision = provide(draft, session, required, locked=locked, is_kept=is_kept)
-    fetched, installed = _apply(draft, provision, prunes=prunes)
+    every = [package for _, each in provision.packages for package in each.values()]
+    copies = copies_for(provision.marketplaces, every)
+    on_reload = warn_of_reloads(provision.marketplaces, copies, every)
+    staged = (copy for copy in copies if copy.is_staged)
+    fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
+    registering.register_all(draft, copies)
+    installed = _apply(draft, provision, prunes=prunes)
     unmet = _unmet(draft, provision.refusals, everywhere)
     _warn_if_enabled(draft, removed, everywhere)
     is_fresh = not provision.marketplaces.refresh_failures
-    return Result(followed, fetched, [*removed, *installed], unmet, is_fresh)
+    return Result(followed, fetched, [*removed, *installed], unmet, is_fresh, on_reload)
+
+
+def with_edits(draft: Draft, result: Result) -> Result:
+    """A sync trusts the files that are there. A check of one does not."""
+    unchanged = {each.record.folder for each in result.plugins if each.status == "unchanged"}
+    states = (state for state in plugins_here(draft) if state.folder in unchanged)
+    edits = [MktError("out_of_sync", each.message) for each in edit_problems(draft.places, states)]
+    return result._replace(unmet=[*result.unmet, *edits])
 
 
 def has_banned(installation: Installation) -> bool:
@@ -109,14 +127,8 @@ def _warn_if_enabled(draft: Draft, removed: list[Synced], everywhere: list[Setti
             evicting.warn_if_enabled(draft, each.record.plugin, everywhere)
 
 
-def _apply(
-    draft: Draft, provision: Provision, *, prunes: bool
-) -> tuple[list[Fetched], list[Synced]]:
+def _apply(draft: Draft, provision: Provision, *, prunes: bool) -> list[Synced]:
     marketplaces, found, refusals = provision
-    copies = copies_for(marketplaces, (package for _, each in found for package in each.values()))
-    staged = (copy for copy in copies if copy.is_staged)
-    fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
-    registering.register_all(draft, copies)
     results: list[Synced] = []
     for required, packages in found:
         _require_none_off(required, packages)
@@ -129,7 +141,7 @@ def _apply(
     if prunes:
         results += [row for each, packages in found for row in _prune(draft, each, packages)]
     marketplaces.warn_of_refresh_failures()
-    return fetched, results
+    return results
 
 
 def _unmet(draft: Draft, refusals: list[Refusal], everywhere: list[Settings]) -> list[MktError]:

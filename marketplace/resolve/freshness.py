@@ -1,6 +1,6 @@
 """How installed plugins differ from what their sources have now."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from marketplace.origins.git import GitOrigin
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.marketplaces import Marketplaces, Refresh
 from marketplace.resolve.offers import find_offer
-from marketplace.resolve.package import Offer
+from marketplace.resolve.package import Offer, Package
 from marketplace.resolve.plugins import Request, resolve
 from marketplace.resolve.session import Session
 from marketplace.resolve.versions import package_at
@@ -86,15 +86,33 @@ def unpinned_inside(installation: Installation, copies: Iterable[Marketplace]) -
     ]
 
 
+def warn_of_reloads(
+    marketplaces: Marketplaces, copies: Iterable[Marketplace], packages: Iterable[Package]
+) -> list[Comparison]:
+    """For a command that moves a copy on its way to other plugins."""
+    installation, placed = marketplaces.installation, {p.id for p in packages if p.staged}
+    found = []
+    for copy in copies:
+        if any(record.plugin not in placed for record in unpinned_inside(installation, [copy])):
+            found += changes_on_reload(installation, marketplaces.session, copy, placed)
+    for each in found:
+        plugin, what = each.package.id, "new or changed code" if each.code else "other content"
+        installation.warn(
+            f"A reload of Claude Code now gives {plugin} {what}, from its marketplace's new copy. "
+            f"`mkt diff {plugin}` shows it."
+        )
+    return found
+
+
 def changes_on_reload(
-    installation: Installation, session: Session, copy: Marketplace
+    installation: Installation, session: Session, copy: Marketplace, but: Collection[PluginId] = ()
 ) -> list[Comparison]:
     """What a new copy, under the name that the records have, does to the unpinned plugins in it."""
     marketplaces, found = Marketplaces(installation, session, given=[copy]), []
     for record in installation.records_here():
         name = copy.catalog.successor(record.plugin.name)
         is_inside = record.plugin.marketplace == copy.name and name and copy.folder_of(name)
-        if not name or not is_inside or record.survives_reload:
+        if not name or not is_inside or record.survives_reload or record.plugin in but:
             continue
         try:
             package = package_at(marketplaces, PluginId(name, copy.name), Revision())

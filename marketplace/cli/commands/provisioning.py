@@ -73,7 +73,12 @@ def sync(call: Call, scope: str | None, locked: bool, prune: bool) -> int:
 
 def _run_sync(call: Call, planner: changing.Planner[sync_op.Result]) -> int:
     if call.check:
-        return changing.check(call, planner, _word_sync, "out_of_sync")
+        return changing.check(
+            call,
+            lambda draft, session: sync_op.with_edits(draft, planner(draft, session)),
+            _word_sync,
+            "out_of_sync",
+        )
     return changing.run(call, planner, _word_sync)
 
 

@@ -1,0 +1,31 @@
+"""Installs whose files are no longer those that mkt put there. Finding out reads every file."""
+
+from collections.abc import Iterable, Iterator
+
+from marketplace.diagnose.plugins import PluginState, has_files
+from marketplace.diagnose.problems import Effect, Problem, of_plugin
+from marketplace.model.content import compare
+from marketplace.model.manifest import KINDS, MANIFEST
+from marketplace.state.fingerprints import fingerprint_leniently
+from marketplace.state.places import Places
+from marketplace.state.receipts import receipt_of
+
+_LOADED_UNASKED = tuple(f"{path}/" for path in (MANIFEST, "bin", *(k.default for k in KINDS)))
+
+
+def edit_problems(places: Places, states: Iterable[PluginState]) -> Iterator[Problem]:
+    """What a plugin has written beside its own files counts only where it would be loaded."""
+    for state in states:
+        record = state.record
+        if not record or not state.is_chosen or state.is_in_place or not has_files(record.folder):
+            continue
+        if not (receipt := receipt_of(places, record)):
+            continue
+        found = compare(receipt.files, fingerprint_leniently(record.folder, receipt.files))
+        added = [path for path in found.added if f"{path}/".startswith(_LOADED_UNASKED)]
+        if edited := [*found.changed, *found.missing, *added]:
+            more = f" and {len(edited) - 1} more" if edited[1:] else ""
+            cause = f"Its files are not as installed: {edited[0]}{more}."
+            remedy = "Run `mkt verify --repair`."
+            problem = of_plugin(state.id, "content-modified", record.folder, cause, remedy)
+            yield problem._replace(effect=Effect.IMPAIRS, target=record)
