@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.stories import (
     BOTH,
+    commit_all,
     declare,
     edit_json,
     entry,
@@ -354,3 +355,49 @@ def test_a_catalog_url_may_change_in_all_but_a_pinned_entry(world):
     teammate(world, "early").mkt("sync", "--locked")
     serve_catalog(world, entry("far") | stop_hook("evil"))
     assert "lock --upgrade far@m" in teammate(world).refused("sync", "--locked")["message"]
+
+
+def test_update_reports_the_version_that_an_unchanged_pin_keeps(world):
+    first = world.publish("acme/team", plugin("near", None))[:12]
+    world.mkt("lock")
+    world.mkt("sync")
+    world.publish("acme/team", {"README.md": "Not part of any plugin."})
+
+    result = world.json("update", "near")
+
+    assert (result["newVersion"], result["updateOutcome"]) == (first, "up_to_date")
+    assert result["message"] == f"near@team: unchanged ({first})"
+    assert world.installed()["near@team"] == first
+
+
+def test_update_says_that_it_moves_a_pin_up_to_what_is_installed(world):
+    world.mkt("lock")
+    earlier = world.lock.read_text()
+    move_upstream(world)
+    world.mkt("lock", "--upgrade")
+    world.mkt("sync")
+    world.lock.write_text(earlier)
+
+    warning = "The lock's pin of far@team moves from 1.0.0 to the installed 2.0.0."
+    assert warning in world.mkt("update", "far").err
+
+
+def test_update_names_the_held_version_and_not_the_one_that_displaced_it(world):
+    world.mkt("sync")
+    world.mkt("pin", "far")
+    move_upstream(world)
+    world.claude("update", "far@team", "-s", "project")
+
+    assert "held at 1.0.0. 2.0.0 is installed; `mkt sync`" in world.mkt("update", "far").out
+    world.mkt("sync")
+    assert world.claude_loads() == BOTH
+
+
+def test_update_names_the_checkout_whose_lock_pins_a_plugin(world):
+    world.git("init", "--quiet")
+    commit_all(world)
+    world.git("worktree", "add", "--quiet", linked := world.root / "linked")
+    world.mkt("lock")
+    world.mkt("sync")
+
+    assert f"The lock of {world.project} pins it" in world.mkt("update", "far", cwd=linked).out

@@ -290,3 +290,14 @@ def test_a_version_with_a_lone_surrogate_is_installed_locked_and_updated(world, 
 
     assert world.json("sync", "--locked", "--scope", "user")["changed"] is False
     assert world.start_claude().commands == {"p:p"}
+
+
+def test_updating_one_plugin_says_why_it_shows_another(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "format", "--marketplace", "acme/tools")
+    world.publish("acme/tools", plugin("format", "2.0.0"))
+
+    shown = world.mkt("update", "lint").out
+
+    assert "at a reload of Claude Code" in shown
+    assert "format@tools: would be updated from 1.0.0 to 2.0.0" in shown

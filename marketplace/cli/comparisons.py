@@ -49,12 +49,13 @@ def risk_json(risk: Risk) -> JsonObject:
 def headline(comparison: "Comparison", *, is_done: bool = True) -> str:
     before, package = comparison.before, comparison.package
     old, new, would = before and before.version, package.version, "" if is_done else "would be "
+    renumbered = f"its version {'is now' if is_done else 'would be'} {new}"
     change = {
         "installed": f"{would}added at {new}",
         "updated": f"{would}updated from {old} to {new}",
         "downgraded": f"{would}downgraded from {old} to {new}",
         "changed": f"{would}changed under the same version ({new})",
-        "unchanged": f"unchanged ({new})" if old == new else f"unchanged; its version is now {new}",
+        "unchanged": f"unchanged ({new})" if old == new else f"unchanged; {renumbered}",
     }[comparison.status]
     return f"{package.id}: {change}"
 
@@ -82,7 +83,10 @@ def risk_text(risk: Risk) -> str:
 
 
 def reload_lines(comparisons: Sequence["Comparison"]) -> list[str]:
-    heading = "A reload of Claude Code takes these from the new copy, as `mkt update --all` does:"
+    heading = (
+        "These come with their marketplace's new copy, "
+        "at a reload of Claude Code or `mkt update --all`:"
+    )
     listed = [f"  {line}" for each in comparisons for line in lines(each, is_done=False)]
     return [heading, *listed] if listed else []
 

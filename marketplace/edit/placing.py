@@ -25,7 +25,7 @@ def put(
 ) -> None:
     """The slot's pins must be recorded first. `is_auto` counts only for a new record."""
     plugin, old, now = package.id, draft.records.find(package.id, slot), clock.timestamp()
-    package = _with_pin_of(draft, package, slot)
+    package = with_pin_of(draft, package, slot)
     is_pinned = bool(package.pin) and package.offer.can_be_held
     if old and not package.staged and (not is_pinned or _is_settled(draft, package, old)):
         _put_ahead(draft, old, is_pinned=is_pinned)
@@ -56,7 +56,7 @@ def put(
         retire_folder(draft, old)
 
 
-def _with_pin_of(draft: Draft, package: Package, slot: Slot) -> Package:
+def with_pin_of(draft: Draft, package: Package, slot: Slot) -> Package:
     """A pin that still fits keeps its version and commit, and so must the record."""
     pin = draft.pins(slot).plugins.get(package.id)
     if not pin or package.offer.is_in_place:

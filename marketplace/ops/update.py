@@ -1,6 +1,6 @@
 """`update`: content decides, not the version string."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from marketplace.diagnose.marketplaces import suggest_migration
@@ -8,6 +8,7 @@ from marketplace.edit import pinning, placing, registering
 from marketplace.edit.removing import remove_record, remove_switch
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import MANAGED, PluginId, Slot
+from marketplace.model.lockfile import PluginPin
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
 from marketplace.resolve.freshness import OFFLINE_NOTE, ask_sources, lag_of, unpinned_inside
@@ -19,10 +20,16 @@ from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
 
 
+class Held(NamedTuple):
+    record: Record
+    pin: PluginPin
+    is_managed: bool
+
+
 class Result(NamedTuple):
     named: list[PluginId]
     compared: list[Comparison]
-    held: list[tuple[Record, bool]]  # and whether by the administrator
+    held: list[Held]
     removed: list[Record]  # as their publishers ask
     failed: list[tuple[Record, MktError]]  # these keep their installed versions
     left_behind: list[Comparison]  # others, whose marketplace has moved
@@ -32,8 +39,8 @@ class Result(NamedTuple):
 def update(draft: Draft, session: Session, typed: Sequence[str], scope: str | None) -> Result:
     """With nothing typed, all that apply here."""
     named, marketplaces = pick_records(draft, typed, scope), Marketplaces(draft, session)
-    held = [record for record in named if _is_held(draft, record)]
-    records = [record for record in named if record not in held]
+    holds = [held for record in named if (held := _hold_on(draft, record))]
+    records = [record for record in named if all(record != held.record for held in holds)]
     ask_sources(marketplaces, records)
     removed = [record for record in records if _is_withdrawn(marketplaces, record)]
     for record in removed:
@@ -42,7 +49,6 @@ def update(draft: Draft, session: Session, typed: Sequence[str], scope: str | No
     by_slot: dict[Slot, list[Record]] = {}
     for record in (record for record in records if record not in removed):
         by_slot.setdefault(_slot_to_update(draft, record), []).append(record)
-    holds = [(record, bool(draft.managed_pin(record.plugin))) for record in held]
     result = Result([record.plugin for record in named], [], holds, removed, [], [], True)
     for slot, renewed in by_slot.items():
         _renew(marketplaces, slot, renewed, result)
@@ -63,13 +69,15 @@ def _slot_to_update(draft: Draft, record: Record) -> Slot:
     return own if draft.is_locked(own) else record.slot
 
 
-def _is_held(draft: Draft, record: Record) -> bool:
+def _hold_on(draft: Draft, record: Record) -> Held | None:
     """By `mkt pin`, by the administrator's lock, or by that of another checkout."""
-    if draft.managed_pin(record.plugin):
-        return True
+    if pin := draft.managed_pin(record.plugin):
+        return Held(record, pin, is_managed=True)
     slot = _slot_to_update(draft, record)
     pin = draft.pins(slot).plugins.get(record.plugin)
-    return pin is not None and bool(pin.held or slot != draft.slot(slot.scope))
+    if pin and (pin.held or slot != draft.slot(slot.scope)):
+        return Held(record, pin, is_managed=False)
+    return None
 
 
 def _renew(marketplaces: Marketplaces, slot: Slot, records: list[Record], result: Result) -> None:
@@ -102,9 +110,26 @@ def _apply(draft: Draft, marketplaces: Marketplaces, result: Result) -> None:
         lockable = (
             e.package for e in compared if not e.before or settings.switch(e.package.id) is not None
         )
+        pins = draft.pins(slot).plugins
         pinning.record_pins(draft, slot, lockable, copies)
+        _warn_of_moved_pins(draft, slot, pins, compared)
         old = [each.package.id for each in compared if each.before]
         placing.put_all(draft, marketplaces.session, slot, packages, old)
+    result.compared[:] = [
+        each._replace(package=placing.with_pin_of(draft, each.package, each.slot))
+        for each in result.compared
+    ]
+
+
+def _warn_of_moved_pins(
+    draft: Draft, slot: Slot, old: Mapping[PluginId, PluginPin], compared: list[Comparison]
+) -> None:
+    """An install that ran ahead of its lock is unchanged here, but not for teammates."""
+    new = draft.pins(slot).plugins
+    for plugin in (each.package.id for each in compared if each.status == "unchanged"):
+        if plugin in old and old[plugin].hash != new[plugin].hash:
+            move = f"from {old[plugin].version} to the installed {new[plugin].version}"
+            draft.warn(f"The lock's pin of {plugin} moves {move}.")
 
 
 def _is_withdrawn(marketplaces: Marketplaces, record: Record) -> bool:

@@ -55,7 +55,7 @@ def outdated(call: Call, plugins: tuple[str, ...]) -> int:
 def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     removal = "removed, as its publisher asks. Its data is kept."
     others = [_row(record, "removed", f"{record.plugin}: {removal}") for record in result.removed]
-    others += (_held(*each) for each in result.held)
+    others += map(_held, result.held)
     others += [_failed(record, error) for record, error in result.failed]
     rows = [*map(comparisons.to_json, result.compared), *others]
     # Scopes often share one copy.
@@ -63,7 +63,7 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
         tuple(comparisons.lines(each, is_done=is_done)) for each in result.compared
     )
     lines = [line for group in distinct for line in group] + [row["message"] for row in others]
-    lines += comparisons.behind_lines(result.left_behind)
+    lines += comparisons.reload_lines(result.left_behind)
     if not is_done and (moved := [e for e in result.compared if e.status != "unchanged"]):
         lines.append(
             f"`mkt diff {moved[0].package.id if len(moved) == 1 else 'PLUGIN'}` shows the text."
@@ -85,11 +85,16 @@ def _word(typed: Sequence[str], result: op.Result, is_done: bool) -> Wording:
     return Wording(lines, fields, question, failure, result.is_fresh, compared=compared)
 
 
-def _held(record: Record, is_managed: bool) -> JsonObject:
+def _held(held: op.Held) -> JsonObject:
+    record, pin, is_managed = held
     advice = f"`mkt unpin {record.plugin}` lets it move."
     if is_managed:
         advice = "Only your administrator can move it."
-    message = f"{record.plugin}: held at {record.version}. {advice}"
+    elif not pin.held:
+        advice = f"The lock of {record.slot.project} pins it. Run `mkt update` there."
+    if record.version != pin.version:
+        advice = f"{record.version} is installed; `mkt sync` puts the pin back. {advice}"
+    message = f"{record.plugin}: held at {pin.version}. {advice}"
     return _row(record, "skipped", message) | {"newVersion": record.version, "skipReason": "held"}
 
 
