@@ -147,3 +147,18 @@ def test_a_home_path_with_dots_in_it_is_stored_clean(world):
     assert read(world.records)["plugins"]["lint@tools"][0]["installPath"] == str(
         world.cached("lint@tools")
     )
+
+
+def test_uninstall_says_how_to_stop_a_plugin_that_a_worktree_keeps_loading(world):
+    world.git("init", "--quiet")
+    world.git("commit", "--quiet", "--allow-empty", "--message=Start")
+    world.git("worktree", "add", "--quiet", "--detach", linked := world.root / "linked tree")
+    world.mkt("install", "lint", "-s", "local")
+    world.start_claude(cwd=linked)
+
+    ran = world.mkt("uninstall", "lint")
+
+    assert f"still installed at the local scope of {linked}" in ran.out
+    assert "lint@tools still loads here" in ran.err
+    world.run("sh", "-c", ran.err.split("`")[1])
+    assert not world.start_claude().plugins

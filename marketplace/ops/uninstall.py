@@ -1,5 +1,6 @@
 """`uninstall` and `prune`."""
 
+import shlex
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from marketplace.transaction.draft import Draft
 class Uninstalled(NamedTuple):
     typed: str
     removal: Removal
-    remaining_scopes: list[str]
+    remaining: list[str]  # each a scope, with its folder if that is another
 
 
 class Result(NamedTuple):
@@ -30,8 +31,9 @@ def uninstall(
     plugins, results = {_find(draft, text, slots[text]): text for text in typed}, []
     for plugin, text in plugins.items():
         removal = removing.uninstall(draft, plugin, slots[text], keep_data=keep_data)
-        left = [record.slot.scope for record in draft.applying(draft.records.of(plugin))]
-        results.append(Uninstalled(text, removal, list(dict.fromkeys(left))))
+        left = dict.fromkeys(record.slot for record in draft.applying(draft.records.of(plugin)))
+        results.append(Uninstalled(text, removal, [_named(draft, each) for each in left]))
+        _warn_of_shared_switch(draft, removal, left)
     for plugin in _warn_of_dependents(draft, plugins):
         if draft.is_enabled(plugin):
             draft.warn(f"The {draft.deciding_scope(plugin)} settings still enable {plugin}.")
@@ -58,6 +60,27 @@ def uninstall_everywhere(draft: Draft, typed: Sequence[str]) -> list[Uninstalled
         evicting.warn_if_enabled(draft, plugin, everywhere)
     _warn_of_dependents(draft, plugins)
     return results
+
+
+def _named(draft: Draft, slot: Slot) -> str:
+    return f"{slot.scope} scope" if slot.project in (None, draft.project) else f"the {slot}"
+
+
+def _warn_of_shared_switch(draft: Draft, removal: Removal, left: Iterable[Slot]) -> None:
+    """Worktrees share their local settings, and a start in one gives it an install of its own."""
+    plugin, slot, _ = removal
+    if slot.scope != "local" or not draft.is_enabled(plugin):
+        return
+    if commands := [f"`{_command(draft, plugin, s)}`" for s in left if s.scope == "local"]:
+        cause = f"{plugin} still loads here, as all of a repository shares its local settings."
+        draft.warn(f"{cause} To stop that, run {' and '.join(commands)}.")
+
+
+def _command(draft: Draft, plugin: PluginId, slot: Slot) -> str:
+    command = f"mkt uninstall {plugin} --scope {slot.scope}"
+    if slot.project in (None, draft.project):
+        return command
+    return f"{command} --project {shlex.quote(str(slot.project))}"
 
 
 def _warn_of_dependents(draft: Draft, plugins: Iterable[PluginId]) -> list[PluginId]:
@@ -101,10 +124,6 @@ def _find(draft: Draft, text: str, slot: Slot) -> PluginId:
     draft.policy.check_optional(plugin)
     records = draft.applying(draft.records.of(plugin)) or draft.records.of(plugin)
     other = records[0].slot if records else Slot(draft.deciding_scope(plugin) or "user")
-    flags = f"--scope {other.scope}"
-    if other.project not in (None, draft.project):
-        flags += f" --project {other.project}"
-    message = (
-        f"{plugin} is not installed at {slot.scope} scope. Try `mkt uninstall {plugin} {flags}`."
-    )
+    advice = f"Try `{_command(draft, plugin, other)}`."
+    message = f"{plugin} is not installed at {slot.scope} scope. {advice}"
     raise MktError("not_installed_at_scope", message, installedScope=other.scope)

@@ -113,7 +113,7 @@ def _row(uninstalled: op.Uninstalled, is_done: bool) -> JsonObject:
         message += f". Its {', '.join(saved)} {fate}"
     if remaining:
         stays = "is still" if is_done else "would stay"
-        message += f". It {stays} installed at {' and '.join(remaining)} scope"
+        message += f". It {stays} installed at {' and '.join(remaining)}"
     return {"plugin": typed, "pluginId": str(plugin), "scope": scope, "message": message}
 
 
