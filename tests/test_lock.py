@@ -401,3 +401,13 @@ def test_update_names_the_checkout_whose_lock_pins_a_plugin(world):
     world.mkt("sync")
 
     assert f"The lock of {world.project} pins it" in world.mkt("update", "far", cwd=linked).out
+
+
+def test_in_a_fresh_clone_each_command_names_one_that_works_there(world):
+    world.mkt("lock")
+    move_upstream(world)
+
+    assert "declared but not installed. Run `mkt sync`" in world.refused("update", "far")["message"]
+    assert "near@team, far@team. Run `mkt sync`" in world.mkt("update", "--all").err
+    world.run("sh", "-c", world.mkt("outdated", status=1).out.split("`")[1])
+    world.mkt("outdated")

@@ -101,3 +101,26 @@ def test_uninstall_does_not_guess_between_scopes_or_reach_into_other_projects(wo
     assert world.json("uninstall", "lint")["scope"] == "user"
     for name in ("lint", "format"):
         assert world.refused("uninstall", name)["failureCode"] == "not_installed_at_scope"
+
+
+@pytest.mark.parametrize("command", ["enable", "disable", "update", "pin", "configure", "verify"])
+def test_a_plugin_that_is_not_installed_here_is_located(world, command):
+    world.publish_tools()
+    other = world.new_project("other")
+    world.mkt("install", "lint", "--marketplace", "acme/tools", "-s", "project", cwd=other)
+
+    assert f"of {other}. Run this there" in world.mkt(command, "lint", status=None).err
+    assert '"tools" is a marketplace' in world.mkt(command, "tools", status=None).err
+
+
+def test_a_wrong_scope_is_answered_with_the_right_one(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "--marketplace", "acme/tools")
+    assert "Use --scope user." in world.refused("update", "lint", "-s", "local")["message"]
+
+
+def test_a_far_fetched_name_is_not_suggested(world):
+    world.publish_tools()
+    world.mkt("marketplace", "add", "acme/tools")
+    assert "--marketplace OWNER/REPO" in world.refused("install", "linear")["message"]
+    assert "`mkt install acme/x --dry-run`" in world.refused("details", "acme/x")["message"]

@@ -91,8 +91,9 @@ def reload_lines(comparisons: Sequence["Comparison"]) -> list[str]:
     return [heading, *listed] if listed else []
 
 
-def behind_lines(comparisons: Sequence["Comparison"]) -> list[str]:
-    heading = "These plugins are behind their sources. After `mkt update --all` they would be:"
+def behind_lines(comparisons: Sequence["Comparison"], command: str | None = None) -> list[str]:
+    command = command or "mkt update --all"
+    heading = f"These plugins are behind their sources. After `{command}` they would be:"
     listed = [f"  {line}" for comparison in comparisons for line in lines(comparison)]
     return [heading, *listed] if listed else []
 

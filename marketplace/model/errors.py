@@ -51,5 +51,5 @@ def did_you_mean(typed: str, known: Iterable[str]) -> str:
     import difflib
 
     by_case = {name.lower(): name for name in known}
-    close = difflib.get_close_matches(typed.lower(), by_case, n=3)
+    close = difflib.get_close_matches(typed.lower(), by_case, n=3, cutoff=0.7)
     return f" Did you mean {' or '.join(by_case[name] for name in close)}?" if close else ""

@@ -22,6 +22,7 @@ class Result(NamedTuple):
     held: list[Comparison]  # behind too, as was asked
     elsewhere: list[tuple[Record, Comparison]]  # other projects' installs
     unchecked: list[MktError]
+    lock_commands: dict[PluginId, str]  # for those that are locked but not installed
 
 
 def outdated(installation: Installation, session: Session, typed: Sequence[str]) -> Result:
@@ -48,7 +49,13 @@ def outdated(installation: Installation, session: Session, typed: Sequence[str])
         installation.warn(OFFLINE_NOTE)
     held = [each for each in lag.behind if _is_held(installation, each)]
     behind = [each for each in lag.behind if not _is_held(installation, each)]
-    return Result(behind, held, _lag_elsewhere(marketplaces, elsewhere), lag.unchecked)
+    installed = {record.plugin for record in installation.records_here()}
+    commands = {
+        each.package.id: installation.settings_for(each.slot).lock_command
+        for each in behind
+        if each.package.id not in installed
+    }
+    return Result(behind, held, _lag_elsewhere(marketplaces, elsewhere), lag.unchecked, commands)
 
 
 def _is_superseded(installation: Installation, record: Record) -> bool:

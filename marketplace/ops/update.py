@@ -9,12 +9,13 @@ from marketplace.edit.removing import remove_record, remove_switch
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import MANAGED, PluginId, Slot
 from marketplace.model.lockfile import PluginPin
+from marketplace.model.text import abridged
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
 from marketplace.resolve.freshness import OFFLINE_NOTE, ask_sources, lag_of, unpinned_inside
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.plugins import Request, resolve
-from marketplace.resolve.selection import pick_records
+from marketplace.resolve.selection import pick_records, unsynced
 from marketplace.resolve.session import Session
 from marketplace.state.records import Record
 from marketplace.transaction.draft import Draft
@@ -58,6 +59,9 @@ def update(draft: Draft, session: Session, typed: Sequence[str], scope: str | No
     for marketplace in marketplaces.loaded:
         suggest_migration(draft, marketplace)
     marketplaces.warn_of_refresh_failures()
+    if not typed and (absent := unsynced(draft)):
+        listed = abridged(list(map(str, absent)), 3)
+        draft.warn(f"Declared but not installed, so not updated: {listed}. Run `mkt sync`.")
     if session.workspace.offline:
         draft.warn(OFFLINE_NOTE)
     return result._replace(is_fresh=not marketplaces.refresh_failures)

@@ -1,10 +1,12 @@
 """Finding the plugin that someone typed. Two matches are an error, never a guess."""
 
 import re
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
+from marketplace.model.typed import is_source
 from marketplace.state.installation import Installation
 from marketplace.state.records import Record
 
@@ -39,6 +41,9 @@ def pick_offered(text: str, offered: Collection[PluginId]) -> PluginId:
     if found := pick(text, offered):
         return found
     advice = did_you_mean(text, (known.name for known in offered))
+    advice = advice or " `mkt marketplace add OWNER/REPO` adds another."
+    if is_source(text):
+        advice = f" For a source, `mkt install {shlex.quote(text)} --dry-run` shows what it brings."
     raise MktError("not_found", f'Plugin "{text}" not found in any added marketplace.{advice}')
 
 
@@ -54,9 +59,36 @@ def not_installed(here: Installation, text: str, known: Iterable[PluginId]) -> M
     if plugin := pick_from_skills(here, text):
         message = f"{plugin} is not installed: Claude Code loads it from a skills folder."
         return MktError("directory_loaded", f"{message} Edit or delete that.")
+    if cause := _why_absent(here, text):
+        return MktError("not_installed", cause)
     spellings = [str(plugin) if "@" in text else plugin.name for plugin in known]
     advice = did_you_mean(text, spellings) or " `mkt list` shows what is."
     return MktError("not_installed", f'Plugin "{text}" is not installed.{advice}')
+
+
+def _why_absent(here: Installation, text: str) -> str | None:
+    """For a name that is no typo."""
+    typed = PluginId.parse(text)
+    records = [record for record in here.records.all() if typed.selects(record.plugin)]
+    if applying := here.applying(records):
+        plugin, scope = applying[0].plugin, applying[0].slot.scope
+        return f"{plugin} is not installed at that scope. Use --scope {scope}."
+    if declared := next(filter(typed.selects, unsynced(here)), None):
+        return f"{declared} is declared but not installed. Run `mkt sync`."
+    if records:
+        plugin, slot = records[0].plugin, records[0].slot
+        advice = f"Run this there, or `mkt install {plugin}` here."
+        return f"{plugin} is not installed here; it is at the {slot}. {advice}"
+    if text in here.marketplace_names():
+        return f'"{text}" is a marketplace, and no installed plugin. See `mkt marketplace --help`.'
+    return None
+
+
+def unsynced(here: Installation) -> list[PluginId]:
+    """Those that the settings enable, and that have no install here."""
+    installed = {record.plugin for record in here.records_here()}
+    absent = (p for p in here.mentioned_plugins() if p not in installed and not p.is_internal)
+    return list(filter(here.is_enabled, absent))
 
 
 def pick_record(here: Installation, text: str, scope: str | None = None) -> Record:
@@ -64,8 +96,9 @@ def pick_record(here: Installation, text: str, scope: str | None = None) -> Reco
     if plugin := pick(text, (record.plugin for record in records)):
         return next(record for record in records if record.plugin == plugin)
     if plugin := pick(text, here.records.plugins):
-        other = here.records.of(plugin)[0].slot
-        message = f"{plugin} is not installed here; it is at the {other}."
+        others = here.records.of(plugin)
+        other = (here.applying(others) or others)[0].slot
+        message = not_installed(here, str(plugin), ()).message
         raise MktError("not_installed_at_scope", message, installedScope=other.scope)
     raise not_installed(here, text, here.records.plugins)
 

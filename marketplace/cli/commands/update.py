@@ -111,8 +111,13 @@ def _row(record: Record, status: str, message: str) -> JsonObject:
 
 
 def _word_lag(result: outdated_op.Result) -> Wording:
-    behind, held, elsewhere, unchecked = result
-    lines = comparisons.behind_lines(behind)
+    behind, held, elsewhere, unchecked, lock_commands = result
+    by_command: dict[str | None, list[Comparison]] = {}
+    for each in behind:
+        by_command.setdefault(lock_commands.get(each.package.id), []).append(each)
+    lines = []
+    for command, group in by_command.items():
+        lines += comparisons.behind_lines(group, command and f"{command} --upgrade")
     if not behind:
         where = " here" if elsewhere else ""
         current = f"All {'other ' if held else ''}plugins{where} are up to date."
