@@ -131,6 +131,7 @@ def test_with_no_marketplace_the_official_one_serves(world):
     before = world.snapshot()
 
     assert found(world, "review") == found(world, "review", "--offline") == ["code-review"]
+    assert world.json("details", "code-review")["pluginId"] == f"code-review@{OFFICIAL}"
     assert "Did you mean code-review?" in world.refused("install", "code-reveiw")["message"]
     assert world.snapshot() == before
 

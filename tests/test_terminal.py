@@ -124,3 +124,11 @@ def test_a_far_fetched_name_is_not_suggested(world):
     world.mkt("marketplace", "add", "acme/tools")
     assert "--marketplace OWNER/REPO" in world.refused("install", "linear")["message"]
     assert "`mkt install acme/x --dry-run`" in world.refused("details", "acme/x")["message"]
+
+
+@pytest.mark.parametrize("command", ["install", "details", "search"])
+def test_a_marketplaces_name_in_place_of_its_source_is_answered_with_the_source(world, command):
+    world.publish_tools()
+    world.mkt("marketplace", "add", "acme/tools")
+    refusal = world.refused(command, "lint", "--marketplace", "tools")
+    assert "type `--marketplace acme/tools`" in refusal["message"]

@@ -1,5 +1,6 @@
 """`details`: all that a plugin is and does, installed or not."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from marketplace.content.plugin import Plugin
@@ -11,7 +12,7 @@ from marketplace.model.errors import MktError, attempt
 from marketplace.model.ids import PluginId
 from marketplace.model.sources import Source
 from marketplace.origins.base import Origin
-from marketplace.resolve import staging, versions
+from marketplace.resolve import official, staging, versions
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.offers import find_offer
 from marketplace.resolve.package import Package
@@ -49,7 +50,7 @@ def details(installation: Installation, session: Session, arguments: Arguments) 
         plugin = PluginId(text, marketplaces.load_typed(arguments.source).name)
     else:
         states = chosen_plugins(installation)
-        plugin = pick(text, states) or pick_offered(text, offered(installation))
+        plugin = pick(text, states) or pick_offered(text, _offered(marketplaces, text))
         state = states.get(plugin)
     if arguments.at:
         found = _of_package(installation, versions.package_for(marketplaces, plugin, arguments.at))
@@ -63,6 +64,15 @@ def details(installation: Installation, session: Session, arguments: Arguments) 
         return found
     known = versions.known_versions(marketplaces, find_offer(marketplaces, plugin))
     return found._replace(versions=known.versions)
+
+
+def _offered(marketplaces: Marketplaces, text: str) -> Collection[PluginId]:
+    """What `search` has shown, also on a machine with no marketplace."""
+    if "@" in text or not official.falls_back(marketplaces.installation):
+        return offered(marketplaces.installation)
+    if isinstance(loaded := official.try_load(marketplaces), MktError):
+        raise MktError("not_found", f'Plugin "{text}" not found. {loaded.message}')
+    return [PluginId(name, loaded.name) for name in loaded.catalog.entries]
 
 
 def _of_package(installation: Installation, package: Package) -> Details:

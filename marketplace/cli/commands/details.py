@@ -18,7 +18,6 @@ from marketplace.model.jsontext import present
 from marketplace.model.manifest import Manifest
 from marketplace.model.text import plural
 from marketplace.ops import details as op
-from marketplace.resolve.admission import typed_source
 
 _FACTS = (
     "description",
@@ -45,7 +44,7 @@ def details(
     """Show all that a plugin holds and runs, installed or not."""
     if marketplace is not None and "@" in plugin:
         raise options.usage("With --marketplace, name the plugin without @.")
-    source = None if marketplace is None else typed_source(marketplace)
+    source = sessions.marketplace_source(call, marketplace)
     arguments = op.Arguments(plugin, source, at, versions)
     return sessions.inspect(call, partial(op.details, arguments=arguments), _word)
 

@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from marketplace.cli import changing, comparisons, options
+from marketplace.cli import changing, comparisons, options, sessions
 from marketplace.cli.completion import AVAILABLE
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, one_or_many, succeeded
@@ -14,7 +14,7 @@ from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import plural
 from marketplace.model.typed import is_source
 from marketplace.ops import install as op
-from marketplace.resolve.admission import typed_plugin_source, typed_source
+from marketplace.resolve.admission import typed_plugin_source
 
 _LINES_SHOWN = 5
 
@@ -60,7 +60,7 @@ def install(
     if (config or at) and len(plugins) > 1:
         raise options.usage("--config and --at need exactly one plugin.")
     values = options.pairs(config, "KEY=VALUE")
-    source = None if marketplace is None else typed_source(marketplace)
+    source = sessions.marketplace_source(call, marketplace)
     typed = [typed_plugin_source(text) if is_source(text) else text for text in plugins]
     arguments = op.Arguments(typed, scope, source, marketplace_scope, values, at)
     return changing.run(

@@ -7,11 +7,10 @@ from marketplace.cli.entries import entry_fields, show_entries, summary
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
 from marketplace.cli.reporting import Wording, installation_for, report
-from marketplace.cli.sessions import open_session
+from marketplace.cli.sessions import marketplace_source, open_session
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import abridged, plural
 from marketplace.ops import search as op
-from marketplace.resolve.admission import typed_source
 
 
 @click.command()
@@ -29,7 +28,7 @@ def search(call: Call, words: tuple[str, ...], marketplace: str | None) -> None:
     if not words and marketplace is None:
         raise options.usage("Give a word to search for, or --marketplace.")
     installation = installation_for(call)
-    source = None if marketplace is None else typed_source(marketplace)
+    source = marketplace_source(call, marketplace)
     with open_session(call, Progress(), applies=False) as session:
         hits, corrections = op.search(installation, session, words, source)
     for typed, meant in corrections.items():
