@@ -132,3 +132,9 @@ def test_a_marketplaces_name_in_place_of_its_source_is_answered_with_the_source(
     world.mkt("marketplace", "add", "acme/tools")
     refusal = world.refused(command, "lint", "--marketplace", "tools")
     assert "type `--marketplace acme/tools`" in refusal["message"]
+
+
+def test_a_suggested_command_is_not_broken_across_lines(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "--marketplace", "acme/tools", "--at", "1.0.0")
+    assert "`mkt unpin lint@tools`" in at_a_terminal(world, "update", "lint", columns=40)[1]

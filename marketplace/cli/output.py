@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -44,7 +45,7 @@ def page(lines: Sequence[str]) -> None:
 
 
 def fitted(line: str, err: bool = False) -> str:
-    """At a terminal, broken between words. Paths and addresses stay whole, to be copied."""
+    """At a terminal, broken between words. Paths and commands stay whole, to be copied."""
     stream = sys.stderr if err else sys.stdout
     width = stream.isatty() and os.get_terminal_size(stream.fileno()).columns
     if not width or len(line) <= width:
@@ -52,9 +53,10 @@ def fitted(line: str, err: bool = False) -> str:
     import textwrap
 
     indent = " " * (len(line) - len(line.lstrip()) + 2)
+    glued = re.sub("`(mkt |git |--)[^`]*`", lambda found: found[0].replace(" ", "\0"), line)
     return textwrap.fill(
-        line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-    )
+        glued, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+    ).replace("\0", " ")
 
 
 def complain(label: str, colour: str, message: str) -> None:
