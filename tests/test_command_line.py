@@ -204,3 +204,17 @@ def test_completion_offers_commands_plugins_and_marketplaces(world, shell, typed
     }[shell]
 
     assert world.run(shell, "-c", script).out.startswith(offered)
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ("plugin list", "`claude plugin list` is `mkt list`"),
+        ("add acme/tools", "`mkt marketplace add`"),
+        ("info lint", "Did you mean details?"),
+        ("diff --lock", "See `mkt diff --help`"),
+        ("marketplace add a/b --scope", "See `mkt marketplace add --help`"),
+    ],
+)
+def test_wrong_usage_points_to_the_right_command(world, line, advice):
+    assert advice in world.mkt(*line.split(), status=2).err

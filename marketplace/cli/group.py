@@ -59,6 +59,15 @@ _MKT: _Table = {
     "Authors": {"validate": "validate.validate", "tag": "tag.tag", "catalog": ""},
     "Shell": {"completion": "completion.completion"},
 }
+# What people bring from other tools, and no spelling leads to.
+_ADVICE = {
+    "plugin": "Leave that word out: `claude plugin list` is `mkt list`.",
+    "add": "Did you mean `mkt install` or `mkt marketplace add`?",
+    "help": "Put --help after the command.",
+    "ls": "Did you mean list?",
+    "info": "Did you mean details?",
+    "show": "Did you mean details?",
+}
 
 
 class Group(click.Group):
@@ -90,8 +99,20 @@ class Group(click.Group):
             ctx.exit()
         name = self._aliases.get(args[0], args[0])
         if name not in self._places and not name.startswith("-") and not ctx.resilient_parsing:
-            ctx.fail(f"No such command '{name}'.{did_you_mean(name, self._places)}")
+            advice = None if ctx.parent else _ADVICE.get(name)
+            advice = f" {advice}" if advice else did_you_mean(name, self._places)
+            ctx.fail(f"No such command '{name}'.{advice}")
         return super().resolve_command(ctx, [name, *args[1:]])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            # For an option that lacks its value, click does not say whose it is.
+            name = ctx.invoked_subcommand
+            if not error.ctx and name and (command := self.get_command(ctx, name)):
+                error.ctx = click.Context(command, ctx, name)
+            raise
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for heading, names in self._table.items():
