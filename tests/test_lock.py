@@ -411,3 +411,19 @@ def test_in_a_fresh_clone_each_command_names_one_that_works_there(world):
     assert "near@team, far@team. Run `mkt sync`" in world.mkt("update", "--all").err
     world.run("sh", "-c", world.mkt("outdated", status=1).out.split("`")[1])
     world.mkt("outdated")
+
+
+def test_lock_advises_a_sync_only_for_what_is_not_installed(world):
+    assert "`mkt sync` installs near, far." in world.mkt("lock").out
+    world.mkt("sync")
+    world.lock.unlink()
+    assert "mkt sync" not in world.mkt("lock").out
+    assert "No plugin has changed at its source." in world.mkt("lock", "--upgrade").out
+    move_upstream(world)
+    assert "`mkt sync` installs far." in world.mkt("lock", "--upgrade", "far").out
+
+
+def test_like_edits_of_the_settings_share_a_line(world):
+    world.publish_tools()
+    world.mkt("install", "lint", "--marketplace", "acme/tools", "-s", "project")
+    assert f"auto-update off for team, tools in {world.project_settings}" in world.mkt("lock").out

@@ -54,6 +54,7 @@ def test_previews_say_what_would_happen(world):
         "disable --all": "Would disable 1 plugin",
         "configure lint port=2": "Would save port",
         "undo": "Would undo `mkt install",
+        "seed ../seed --scope user": "would hold 1 plugin",
         "marketplace add acme/more": "Would add marketplace: more",
         "marketplace update": "Would update marketplace: tools",
         "marketplace remove tools": "Would remove marketplace: tools",
@@ -62,6 +63,8 @@ def test_previews_say_what_would_happen(world):
 
     for command, wording in previews.items():
         assert wording in world.mkt(*command.split(), "--dry-run").out
+    world.mkt("pin", "lint")
+    assert "would no longer be held" in world.mkt("unpin", "lint", "--dry-run").out
     world.publish("acme/tools", catalog("kit", "lint"))
     renaming = world.mkt("marketplace", "rename", "tools", "kit", "--dry-run")
     assert "Would rename tools to kit" in renaming.out

@@ -136,22 +136,29 @@ def _report(call: Call, wording: Wording, plan: Plan, warnings: list[str]) -> in
 
 
 def _settings_lines(plan: Plan, *, tells_all: bool, is_done: bool) -> Iterator[str]:
-    """Read off the plan, so that no edit can go unsaid."""
+    """Read off the plan, so that no edit can go unsaid. Like edits of a file share a line."""
+    names: dict[tuple[str, str], list[str]] = {}
     for step in (step for step in plan.shown if isinstance(step, steps.SetKey)):
-        if len(step.key) < 2:
-            continue
-        section, name, *field = step.key
-        is_declaration = section in (DECLARATIONS, ALIASES[DECLARATIONS])
-        written = {str(field[0]): step.value} if field else as_object(step.value)
-        if tells_all and section == ENABLED:
-            yield f"{did(is_done, 'enable')} {name} in {step.file}"
-        if tells_all and is_declaration and "source" in written:
-            yield f"{did(is_done, 'declare')} marketplace {name} in {step.file}"
-        if is_declaration and written.get("autoUpdate") is False:
-            yield f"{did(is_done, 'turn')} auto-update off for {name} in {step.file}"
-        if is_declaration and written.get("autoUpdate") is True:
-            verb = "Kept" if is_done else "Would keep"
-            yield f"{verb} auto-update on for {name} in other projects, in {step.file}"
+        for before, after in _edits(step, tells_all=tells_all, is_done=is_done):
+            names.setdefault((before, f"{after} in {step.file}"), []).append(str(step.key[1]))
+    return (f"{before} {', '.join(listed)}{after}" for (before, after), listed in names.items())
+
+
+def _edits(step: steps.SetKey, *, tells_all: bool, is_done: bool) -> Iterator[tuple[str, str]]:
+    """The words before and after the name of what is edited."""
+    if len(step.key) < 2:
+        return
+    section, _, *field = step.key
+    is_declaration = section in (DECLARATIONS, ALIASES[DECLARATIONS])
+    written = {str(field[0]): step.value} if field else as_object(step.value)
+    if tells_all and section == ENABLED:
+        yield did(is_done, "enable"), ""
+    if tells_all and is_declaration and "source" in written:
+        yield f"{did(is_done, 'declare')} marketplace", ""
+    if is_declaration and written.get("autoUpdate") is False:
+        yield f"{did(is_done, 'turn')} auto-update off for", ""
+    if is_declaration and written.get("autoUpdate") is True:
+        yield f"{'Kept' if is_done else 'Would keep'} auto-update on for", " in other projects,"
 
 
 def _command_line() -> str:

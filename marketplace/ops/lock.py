@@ -41,6 +41,7 @@ class Locked(NamedTuple):
     held: list[PluginId]  # which an upgrade passed over
     was_merged: bool = False
     compared: Sequence[Comparison] = ()  # of each pin that an upgrade has moved
+    unsynced: Sequence[PluginId] = ()  # enabled, but not installed as pinned
 
 
 def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
@@ -73,8 +74,9 @@ def lock(draft: Draft, session: Session, arguments: Arguments) -> Locked:
     upgraded = [] if upgrade is None else pinning.changed(pins.plugins, plugins)
     compared = compare_with_lock(marketplaces, slot, pins, [packages[p] for p in upgraded])
     draft.set_lock(settings, new := Lock(states, plugins))
-    _settle(draft, session, slot, packages if arguments.settles else {}, plugins)
-    return Locked(settings.lock_path, old or Lock(), new, held, was_merged, compared)
+    lacking = _settle(draft, session, slot, packages if arguments.settles else {}, plugins)
+    unsynced = list(filter(settings.switch, lacking))
+    return Locked(settings.lock_path, old or Lock(), new, held, was_merged, compared, unsynced)
 
 
 def _enable_dependencies(draft: Draft, settings: Settings, needed: list[PluginId]) -> None:
@@ -195,10 +197,15 @@ def _settle(
     slot: Slot,
     packages: Mapping[PluginId, Package],
     pins: Mapping[PluginId, PluginPin],
-) -> None:
+) -> list[PluginId]:
+    """Returns those that are not installed as pinned."""
+    lacking = []
     for plugin, package in packages.items():
         release_hold(draft, plugin, slot)
         record, pin = draft.records.find(plugin, slot), pins[plugin]
         is_installed = record and record.folder.is_dir() and record.version == pin.version
         if record and is_installed and installed_hash(draft.places, record) == pin.hash:
             placing.put(draft, session, package, slot)
+        else:
+            lacking.append(plugin)
+    return lacking

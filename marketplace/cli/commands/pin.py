@@ -56,7 +56,8 @@ def _word_pin(compared: list[Comparison], is_done: bool) -> Wording:
 
 def _word_unpin(result: op.Unpinned, is_done: bool) -> Wording:
     plugin, scope, was_held, stays_locked = result
-    line = f"{plugin} is {'no longer' if was_held else 'not'} held (scope: {scope})."
+    freed = "is no longer" if is_done else "would no longer be"
+    line = f"{plugin} {freed if was_held else 'is not'} held (scope: {scope})."
     if stays_locked:
         line += " The lock still pins it until it is updated."
     return Wording([line], {"pluginId": str(plugin), "scope": scope})

@@ -14,7 +14,7 @@ from marketplace.model.ids import RECORD_SCOPES
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.lock_merge import Side
 from marketplace.model.lockfile import Lock
-from marketplace.model.text import plural
+from marketplace.model.text import abridged, plural
 from marketplace.ops import lock as lock_op
 from marketplace.ops import seed as seed_op
 from marketplace.ops import sync as sync_op
@@ -121,9 +121,10 @@ def lock(
     )
     plan = partial(lock_op.lock, arguments=arguments)
     planner = comparisons.heeding_no_new_code(call, plan, lambda result: result.compared)
+    word = partial(_word_lock, upgrade)
     if call.check:
-        return changing.check(call, planner, _word_lock, "lock_outdated")
-    return changing.run(call, planner, _word_lock)
+        return changing.check(call, planner, word, "lock_outdated")
+    return changing.run(call, planner, word)
 
 
 @click.command()
@@ -139,7 +140,8 @@ def seed(call: Call, folder: Path, scope: str | None) -> int:
     def word(index: Lock, is_done: bool) -> Wording:
         plugins, marketplaces = sorted(map(str, index.plugins)), sorted(index.marketplaces)
         fields = {"seed": str(folder), "plugins": plugins, "marketplaces": marketplaces}
-        return Wording([f"{folder} holds {_counts(index)}."], fields)
+        verb = "holds" if is_done else "would hold"
+        return Wording([f"{folder} {verb} {_counts(index)}."], fields)
 
     return changing.run(call, partial(seed_op.seed, target=folder, scope=scope or "project"), word)
 
@@ -200,8 +202,8 @@ def _word_sync(result: sync_op.Result, is_done: bool) -> Wording:
     )
 
 
-def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
-    path, old, new, held, was_merged, compared = result
+def _word_lock(is_upgrade: bool, result: lock_op.Locked, is_done: bool) -> Wording:
+    path, old, new, held, was_merged, compared, unsynced = result
     if not old.plugins and not new.plugins and not new.marketplaces:
         return Wording(["There are no plugins to pin."], {"lock": str(path), "results": []})
     by_plugin, rows, lines = {each.package.id: each for each in compared}, [], []
@@ -217,8 +219,13 @@ def _word_lock(result: lock_op.Locked, is_done: bool) -> Wording:
     gone = sorted(old.plugins.keys() - new.plugins.keys())
     lines += (f"{'unpinned' if is_done else 'would unpin'} {plugin}" for plugin in gone)
     summary = f"{path} {'would pin' if lines and not is_done else 'pins'} {_counts(new)}."
-    lines.append(f"{summary} `mkt sync` installs them." if lines and is_done else summary)
+    if is_upgrade and not lines:
+        lines.append(f"No {'other ' if held else ''}plugin has changed at its source.")
+    lines.append(summary)
+    if unsynced and is_done:
+        lines.append(f"`mkt sync` installs {abridged([p.name for p in unsynced], 3)}.")
     lines[:0] = (f"{plugin} is held. `mkt unpin {plugin}` lets it move." for plugin in held)
     if was_merged:
-        lines.insert(0, f"{'merged' if is_done else 'would merge'} both sides of {path}")
+        merged = f"merged both sides of {path}; `git add` it to finish"
+        lines.insert(0, merged if is_done else f"would merge both sides of {path}")
     return Wording(lines, {"lock": str(path), "results": rows}, tells_settings=True)
