@@ -427,3 +427,9 @@ def test_like_edits_of_the_settings_share_a_line(world):
     world.publish_tools()
     world.mkt("install", "lint", "--marketplace", "acme/tools", "-s", "project")
     assert f"auto-update off for team, tools in {world.project_settings}" in world.mkt("lock").out
+
+
+def test_list_warns_of_a_lock_that_it_cannot_read(world):
+    world.mkt("sync")
+    world.lock.write_text("<<<<<<< ours\n=======\n>>>>>>> theirs\n")
+    assert "merge conflict markers" in world.mkt("list").err

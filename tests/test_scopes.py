@@ -162,3 +162,13 @@ def test_uninstall_says_how_to_stop_a_plugin_that_a_worktree_keeps_loading(world
     assert "lint@tools still loads here" in ran.err
     world.run("sh", "-c", ran.err.split("`")[1])
     assert not world.start_claude().plugins
+
+
+def test_list_says_why_a_projects_plugins_are_off_in_its_subfolder(world):
+    world.git("init", "--quiet")
+    world.mkt("install", "lint", "-s", "project")
+    below = world.new_project("project/below")
+
+    assert f"The settings of {world.project} apply only" in world.mkt("list", cwd=below).out
+    assert "apply only" not in world.mkt("list").out
+    assert not world.start_claude(cwd=below).plugins

@@ -55,3 +55,21 @@ def test_a_machine_that_lacks_the_locked_plugins_does_not_pass(world):
     world.mkt("lock")
     result = world.refused("verify")
     assert (result["failureCode"], result["results"][0]["status"]) == ("out_of_sync", "absent")
+
+
+def test_an_install_that_the_lock_has_left_behind_is_not_shown_as_edited(world):
+    world.mkt("lock")
+    world.mkt("sync")
+    move_upstream(world)
+    world.mkt("lock", "--upgrade", "far")
+
+    assert world.mkt("verify", status=1).out.splitlines() == [
+        "far@team 1.0.0: the pin is 2.0.0. Run `mkt sync`.",
+        "2 intact, 1 at another version.",
+    ]
+
+
+def test_a_fresh_clone_is_told_once_for_each_plugin_to_sync(world):
+    world.mkt("lock")
+    assert world.mkt("verify", status=1).out.count("mkt sync") == 2
+    assert world.mkt("list").out.count("mkt sync") == 2

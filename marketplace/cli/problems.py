@@ -35,6 +35,13 @@ def marketplace_status(problem: Problem) -> str:
     return _STATUSES.get(problem.code, "missing")
 
 
+def error_messages(state: "PluginState") -> list[str]:
+    """Before the first sync, that the marketplace is missing too tells a person nothing."""
+    is_absent = any(problem.code == "not-installed" for problem in state.errors)
+    implied = "marketplace-unregistered" if is_absent else None
+    return [problem.message for problem in state.errors if problem.code != implied]
+
+
 def problem_fields(state: "PluginState") -> JsonObject:
     notes = [p for p in state.problems if p.effect is Effect.NONE and p.code == "server-held"]
     return present(

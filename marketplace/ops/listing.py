@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from marketplace.content.catalog import Entry
-from marketplace.diagnose.files import state_problems
+from marketplace.diagnose.files import lock_problems, state_problems
 from marketplace.diagnose.loading import plugins_here, warn_of_namesakes
 from marketplace.diagnose.marketplaces import offered, suggest_migration
 from marketplace.diagnose.plugins import Inspector, PluginState
@@ -23,7 +23,8 @@ def list_plugins(installation: Installation) -> list[PluginState]:
     for name in dict.fromkeys(record.plugin.marketplace for record in records):
         if stored := inspector.marketplace(name).stored:
             suggest_migration(installation, stored)
-    for problem in state_problems(installation):
+    locks = (p for layer in installation.layers for p in lock_problems(installation, layer))
+    for problem in (*state_problems(installation), *locks):
         installation.warn(problem.message)
     warn_of_namesakes(installation, installation.mentioned_plugins())
     order = {id(record): position for position, record in enumerate(records)}

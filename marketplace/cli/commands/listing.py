@@ -7,7 +7,7 @@ import click
 from marketplace.cli import options, output
 from marketplace.cli.entries import entry_fields, show_entries, summary
 from marketplace.cli.options import Call
-from marketplace.cli.problems import problem_fields
+from marketplace.cli.problems import error_messages, problem_fields
 from marketplace.cli.reporting import installation_for
 from marketplace.diagnose.plugins import PluginState
 from marketplace.model.ids import PluginId
@@ -52,6 +52,7 @@ def list_plugins(
         if shown:
             _show_installed(installation, shown, sizes, costs)
         output.say(_footer(len(shown), len(states) - len(shown)))
+        output.say(_left_above(installation, shown))
         if tokens:
             output.say(
                 [f"About {plural(sum(costs.values()), 'token')} in every conversation here."]
@@ -111,6 +112,14 @@ def _footer(shown: int, hidden: int) -> list[str]:
     return [] if shown else ["No plugins are installed. Try `mkt search WORD`."]
 
 
+def _left_above(installation: Installation, states: list[PluginState]) -> list[str]:
+    """Why a project's plugins are off in its subfolder."""
+    off = (s for s in states if s.slot.scope == "project" and not installation.deciding_scope(s.id))
+    projects = {state.slot.project for state in off}
+    above = (folder for folder in installation.project.parents if folder in projects)
+    return [f"The settings of {each} apply only when Claude Code starts there." for each in above]
+
+
 def _show_installed(
     installation: Installation,
     states: list[PluginState],
@@ -134,7 +143,7 @@ def _show_installed(
             if state.slot.project in (None, installation.project)
             else [f"in {state.slot.project}"]
         )
-        notes.append(where + [f"! {problem.message}" for problem in state.errors])
+        notes.append(where + [f"! {message}" for message in error_messages(state)])
     headings = ["PLUGIN", "VERSION", "SCOPE", "STATUS", *(["DATA"] if sizes else [])]
     output.table([*headings, *(["TOKENS"] if costs else []), "SOURCE"], rows, notes)
 
