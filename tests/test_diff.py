@@ -177,6 +177,7 @@ def test_markdown_fits_a_comment_and_holds_other_peoples_text_in_fences(world):
     prose = [token.content for token in MarkdownIt().parse(text) if token.type != "fence"]
     [heading, closing] = filter(None, prose)
     assert heading == "Plugin changes" and "0 of them code" in closing
+    assert "`mkt diff --lock HEAD` shows all" in closing
     assert "+echo hello" in text
 
 
@@ -314,3 +315,8 @@ def test_tokens_are_within_a_tenth_of_claude_codes_estimate(world):
     world.mkt("install", "b")
     [first, second] = (row["tokens"] for row in world.json("list", "--tokens"))
     assert first == ours and f"About {first + second} tokens" in world.mkt("list", "--tokens").out
+
+
+def test_a_plugin_that_is_not_installed_is_said_to_be_shown_whole(world):
+    world.mkt("marketplace", "add", "acme/tools")
+    assert "a@tools is not installed here" in world.mkt("diff", "a").err

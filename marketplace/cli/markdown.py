@@ -20,12 +20,13 @@ class _Block(NamedTuple):
     text: str
 
 
-def comment(heading: Sequence[str], reviews: Sequence[Review], command: str = "mkt diff") -> str:
+def comment(heading: Sequence[str], reviews: Sequence[Review], command: str) -> str:
     """`command` is the one that shows what there is no room for."""
     lines = [*heading, *(line for review in reviews for line in patches.summary(review))]
     head = "### Plugin changes\n\n" + _fenced("text", _within(_SUMMARY_BYTES, lines))
     blocks = [block for review in reviews for block in _blocks(review)]
-    room, chosen = MAX_BYTES - _CLOSING_BYTES - _size(head), set()
+    advice = f"`{patches.visible(command).replace('`', '?')}` shows all."
+    room, chosen = MAX_BYTES - _CLOSING_BYTES - _size(advice) - _size(head), set()
     for number in sorted(range(len(blocks)), key=lambda number: blocks[number].rank):
         if (size := _size(blocks[number].text)) <= room:
             room -= size
@@ -33,7 +34,7 @@ def comment(heading: Sequence[str], reviews: Sequence[Review], command: str = "m
     parts = [head, *(blocks[number].text for number in sorted(chosen))]
     if left_out := [block for number, block in enumerate(blocks) if number not in chosen]:
         count, code = plural(len(left_out), "file"), sum(not block.rank for block in left_out)
-        parts.append(f"**No room for {count}, {code} of them code.** `{command}` shows all.")
+        parts.append(f"**No room for {count}, {code} of them code.** {advice}")
     return "\n\n".join(parts)
 
 

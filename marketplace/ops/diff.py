@@ -54,6 +54,8 @@ def diff_plugin(
     if not before and plugin in lock.plugins:
         request = Request([plugin], pins=lock.plugins, takes_denied=True)
         before = resolve(marketplaces, request).require_whole()[plugin]
+    if not before:
+        installation.warn(f"{plugin} is not installed here, so all of it is shown as new.")
     return Result([review(compare_packages(slot, before, package))])
 
 
@@ -70,7 +72,7 @@ def diff_lock(installation: Installation, session: Session, base: str) -> Result
             (earlier / relative).write_text(text, "utf-8", "surrogateescape")
     empty = session.workspace.new_folder()
     then, now = (Installation(Places(empty, empty), at) for at in (earlier, installation.project))
-    old, new = _lock_of(then, f"At {base}"), _lock_of(now, "Here")
+    old, new = _lock_at(then, base), now.lock(now.settings("project")) or Lock()
     if not old.plugins and not settings.lock_path.exists():
         raise MktError("lock_missing", f"There is no lock at {settings.lock_path}, nor at {base}.")
     moved = [plugin for plugin, pin in new.plugins.items() if old.plugins.get(plugin) != pin]
@@ -88,11 +90,11 @@ def diff_lock(installation: Installation, session: Session, base: str) -> Result
     )
 
 
-def _lock_of(installation: Installation, where: str) -> Lock:
+def _lock_at(installation: Installation, base: str) -> Lock:
     try:
         return installation.lock(installation.settings("project")) or Lock()
     except MktError as error:
-        raise error.about(where) from None
+        raise error.about(f"At {base}") from None
 
 
 def _marketplaces(installation: Installation, session: Session, lock: Lock) -> Marketplaces:

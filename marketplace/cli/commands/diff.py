@@ -1,5 +1,8 @@
 """`diff`."""
 
+import shlex
+from collections.abc import Mapping
+
 import click
 
 from marketplace.cli import markdown, options, output, patches, sessions
@@ -48,19 +51,27 @@ def diff(
         elif base and not (plugin or old or new):
             result = op.diff_lock(installation, session, base)
         else:
-            raise options.usage("Give either PLUGIN, with --from and --to, or --lock BASE.")
+            raise options.usage(
+                "Name a plugin, or give --lock BASE. --from and --to go with a plugin."
+            )
     heading, failure = _heading(result), _failure(call, result)
     if call.json:
         lines = [*heading, *(line for each in result.reviews for line in patches.summary(each))]
         wording = Wording(lines, _fields(result, only_stat=form == "stat"), failure=failure)
         return report(call, wording, installation.warnings)
     if form == "markdown":
-        click.echo(markdown.comment([*heading, *installation.warnings], result.reviews))
+        command = _command(plugin, {"--from": old, "--to": new, "--lock": base})
+        click.echo(markdown.comment([*heading, *installation.warnings], result.reviews, command))
     else:
         patches.show(heading, result.reviews, only_stat=form == "stat")
     if failure == "new_code_refused":
         output.complain("error:", "red", "This brings new or changed code.")
     return report(call, Wording([], {}, failure=failure), installation.warnings)
+
+
+def _command(plugin: str | None, values: Mapping[str, str | None]) -> str:
+    flags = (word for flag, value in values.items() if value for word in (flag, value))
+    return shlex.join(["mkt", "diff", *filter(None, [plugin]), *flags])
 
 
 def _heading(result: op.Result) -> list[str]:
