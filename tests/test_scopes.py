@@ -172,3 +172,15 @@ def test_list_says_why_a_projects_plugins_are_off_in_its_subfolder(world):
     assert f"The settings of {world.project} apply only" in world.mkt("list", cwd=below).out
     assert "apply only" not in world.mkt("list").out
     assert not world.start_claude(cwd=below).plugins
+
+
+def test_a_pin_of_what_already_runs_is_no_news_for_other_worktrees(world):
+    world.git("init", "--quiet")
+    world.git("commit", "--quiet", "--allow-empty", "--message=Start")
+    world.git("worktree", "add", "--quiet", linked := world.root / "linked")
+    for folder in (world.project, linked):
+        world.mkt("install", "lint", "-s", "local", cwd=folder)
+
+    assert world.json("pin", "lint")["warnings"] == []
+    world.publish("acme/tools", plugin("lint", "2.0.0"))
+    assert f"2.0.0 now also runs in {linked}" in world.mkt("pin", "lint", "--at", "2.0.0").err

@@ -136,10 +136,16 @@ def _warn_of_other_checkouts(draft: Draft, slot: Slot, plugins: Iterable[PluginI
         records = draft.applying(draft.records.of(plugin))
         if not records or records[0].slot != slot or not draft.has_moved(plugin):
             continue
-        others = {r.slot.project for r in records if r.folder != records[0].folder}
+        others = {r.slot.project for r in records if not _is_alike(r, records[0])}
         for project in sorted(map(str, others - {None, slot.project})):
             subject = f"{plugin} {records[0].version}"
             draft.warn(f"{subject} now also runs in {project}. `mkt sync` there changes that.")
+
+
+def _is_alike(one: Record, other: Record) -> bool:
+    """A pin gives the same commit a folder of its own."""
+    is_same_commit = one.commit and (one.commit, one.version) == (other.commit, other.version)
+    return one.folder == other.folder or bool(is_same_commit)
 
 
 def install_node_packages(
