@@ -1,6 +1,7 @@
 """What a person reads: tables, previews, and the defaults that save a second try."""
 
 import re
+from datetime import datetime, timedelta
 
 import pytest
 from rich.cells import cell_len
@@ -141,3 +142,13 @@ def test_a_suggested_command_is_not_broken_across_lines(world):
     world.publish_tools()
     world.mkt("install", "lint", "--marketplace", "acme/tools", "--at", "1.0.0")
     assert "`mkt unpin lint@tools`" in at_a_terminal(world, "update", "lint", columns=40)[1]
+
+
+def test_the_history_shows_local_time_to_the_minute(world):
+    world.publish_tools()
+    world.mkt("marketplace", "add", "acme/tools")
+    stamp = datetime.fromisoformat(world.json("undo", "--list")["history"][0]["time"])
+
+    shown = world.mkt("undo", "--list", env={"TZ": "EAST-9"}).out
+
+    assert f"{stamp + timedelta(hours=9):%Y-%m-%d %H:%M}  mkt marketplace add" in shown

@@ -1,5 +1,7 @@
 """`undo`."""
 
+from datetime import datetime
+
 import click
 
 from marketplace.cli import changing, options, output
@@ -23,8 +25,12 @@ def undo(call: Call, lists: bool) -> int:
     rows = [{key: header[key] for key in ("id", "time", "command")} for header in headers]
     if call.json or not rows:
         return report(call, Wording([] if rows else [_NOTHING], {"history": rows}))
-    output.table(["TIME", "COMMAND"], [[row["time"], row["command"]] for row in rows])
+    output.table(["TIME", "COMMAND"], [[_local(row["time"]), row["command"]] for row in rows])
     return 0
+
+
+def _local(timestamp: str) -> str:
+    return f"{datetime.fromisoformat(timestamp).astimezone():%Y-%m-%d %H:%M}"
 
 
 def _word(undone: op.Undone | None, is_done: bool) -> Wording:
