@@ -7,6 +7,7 @@ from typing import Any
 
 from marketplace.content.catalog import NO_ENTRY, Entry
 from marketplace.model import jsontext, schema, shapes
+from marketplace.model.content import LINK_MARKER
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object
 from marketplace.model.manifest import MANIFEST, Kind, combine, combine_root, parse_manifest
@@ -44,7 +45,7 @@ class Plugin:
         target, roots = self.folder / path, [self.folder]
         if trees.only_descends(self.folder, path):  # spares resolving all that lies above
             return target
-        if Path(path).parts and os.path.exists(self.folder / ".claude-plugin-link"):
+        if Path(path).parts and os.path.exists(self.folder / LINK_MARKER):
             roots.append(self.folder / Path(path).parts[0])  # there, every entry is a link
         real = Path(os.path.realpath(target))
         return target if any(real.is_relative_to(os.path.realpath(r)) for r in roots) else None

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Iterator
 
 from marketplace.diagnose.plugins import PluginState, has_files
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
-from marketplace.model.content import compare
+from marketplace.model.content import compare, is_within
 from marketplace.model.manifest import KINDS, MANIFEST
 from marketplace.state.fingerprints import fingerprint_leniently
 from marketplace.state.places import Places
 from marketplace.state.receipts import receipt_of
 
-_LOADED_UNASKED = tuple(f"{path}/" for path in (MANIFEST, "bin", *(k.default for k in KINDS)))
+_LOADED_UNASKED = (MANIFEST, "bin", *(kind.default for kind in KINDS))
 
 
 def edit_problems(places: Places, states: Iterable[PluginState]) -> Iterator[Problem]:
@@ -22,7 +22,7 @@ def edit_problems(places: Places, states: Iterable[PluginState]) -> Iterator[Pro
         if not (receipt := receipt_of(places, record)):
             continue
         found = compare(receipt.files, fingerprint_leniently(record.folder, receipt.files))
-        added = [path for path in found.added if f"{path}/".startswith(_LOADED_UNASKED)]
+        added = [p for p in found.added if any(is_within(p, place) for place in _LOADED_UNASKED)]
         if edited := [*found.changed, *found.missing, *added]:
             more = f" and {len(edited) - 1} more" if edited[1:] else ""
             cause = f"Its files are not as installed: {edited[0]}{more}."

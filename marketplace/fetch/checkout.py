@@ -31,7 +31,7 @@ class OwnCheckout:
     def commit_of(self, revision: str) -> str:
         top = self.output("rev-parse", "--show-toplevel")
         if not (commit := self.resolve(f"{revision}^{{commit}}")):
-            message = f'{top} has no revision "{revision}". A shallow clone may have to fetch it.'
+            message = f'{top} has no revision "{revision}". Check the name, or fetch it.'
             raise MktError("revision_not_found", message)
         return commit
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from marketplace.fetch.folders import Copy, looks_like_plugin
 from marketplace.model import jsontext
-from marketplace.model.content import MARKERS
+from marketplace.model.content import LINK_MARKER, MARKERS
 from marketplace.model.errors import MktError
 from marketplace.model.text import CREDENTIAL_NAME, command_problem
 from marketplace.system import native, process
@@ -44,12 +44,12 @@ def link_plugin(source: Path, target: Path) -> Copy:
     for entry in source.iterdir():
         if not Path(os.path.realpath(entry)).is_relative_to(source):
             raise MktError("error_unknown", f"The link {entry} leads out of the plugin.")
-        if entry.name not in (*MARKERS, ".claude-plugin-link"):
+        if entry.name not in (*MARKERS, LINK_MARKER):
             (target / entry.name).symlink_to(entry)
             files[entry.name] = f"link:{entry}"
     marker = json.dumps({"target": str(source)}).encode()
-    (target / ".claude-plugin-link").write_bytes(marker)
-    files[".claude-plugin-link"] = f"file:{hashlib.sha256(marker).hexdigest()}"
+    (target / LINK_MARKER).write_bytes(marker)
+    files[LINK_MARKER] = f"file:{hashlib.sha256(marker).hexdigest()}"
     return Copy(target, files, [])
 
 

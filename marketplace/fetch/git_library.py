@@ -121,7 +121,7 @@ class GitLibrary:
         url = self.rewritten(route.url).replace("ssh+git://", "ssh://")
         options: dict[str, Any] = {}
         if url.startswith(("http://", "https://")):
-            same_origin = url.split("/")[:3] == route.url.split("/")[:3]
+            same_origin = Route(url).origin == route.origin
             login = (
                 route.login if route.login and same_origin else requests.utils.get_netrc_auth(url)
             )

@@ -232,8 +232,7 @@ class GitProgram:
             settings += ["remote.mkt.promisor=true", "remote.mkt.partialCloneFilter=blob:none"]
         if route.login:
             # The user's helpers are left out, or they would store it. Only this origin gets it.
-            origin = "/".join(route.url.split("/")[:3])
-            settings += ["credential.helper=", f"credential.{origin}.helper={_LOGIN_HELPER}"]
+            settings += ["credential.helper=", f"credential.{route.origin}.helper={_LOGIN_HELPER}"]
             extra |= {"MKT_USER": route.login[0], "MKT_PASSWORD": route.login[1]}
         options = [word for setting in settings for word in ("-c", setting)]
         command = [self._program, *options, f"--git-dir={git_dir}", *words]

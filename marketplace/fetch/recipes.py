@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from marketplace.fetch.workspace import Workspace
-from marketplace.model.content import is_commit
+from marketplace.model.content import is_commit, is_within
 from marketplace.model.errors import MktError
 from marketplace.model.sources import Git, parse_source, public
 from marketplace.system import files, trees
@@ -25,7 +25,7 @@ class Recipe(NamedTuple):
 
     def leaves_out(self, folder: str) -> bool:
         held = self.folders
-        return held is not None and not any(f"{folder}/".startswith(f"{each}/") for each in held)
+        return held is not None and not any(is_within(folder, each) for each in held)
 
     def __str__(self) -> str:
         source = public(self.source).to_json()

@@ -21,12 +21,12 @@ def remember_login(workspace: Workspace, url: str) -> None:
     """A typed password serves the whole run, for repositories on that same server."""
     bare, login = split_login(url)
     if login:
-        workspace.logins[_origin(bare)] = login
+        workspace.logins[Route(bare).origin] = login
 
 
 def routes_to(workspace: Workspace, source: Git) -> list[Route]:
     url, login = split_login(source.url)
-    routes = [Route(url, login or workspace.logins.get(_origin(url)))]
+    routes = [Route(url, login or workspace.logins.get(Route(url).origin))]
     if login and not login[1]:  # what looked like a token may be a name, for a credential helper
         routes.append(Route(source.url))
     address = parse_address(url)
@@ -69,7 +69,3 @@ def _patiently(workspace: Workspace, route: Route, request: Callable[[Route], R]
             if error.cause != "busy" or not network.wait_to_retry(failures, error.retry_after):
                 raise
         failures += 1
-
-
-def _origin(url: str) -> str:
-    return "/".join(url.split("/")[:3])

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from marketplace.fetch import modes
+from marketplace.model.content import is_within
 from marketplace.system import trees
 
 _SETTINGS_FILES = (".gitattributes", ".gitmodules")
@@ -25,7 +26,7 @@ class Selection(NamedTuple):
         return cls(() if "." in outermost else tuple(outermost), is_cone)
 
     def covers(self, path: str) -> bool:
-        return not self.paths or any(f"{path}/".startswith(f"{each}/") for each in self.paths)
+        return not self.paths or any(is_within(path, each) for each in self.paths)
 
     def holds(self, file: str) -> bool:
         if self.covers(file):

@@ -9,6 +9,7 @@ from marketplace.fetch.git import Checkout, Repository
 from marketplace.fetch.transport import GitError
 from marketplace.fetch.workspace import Workspace
 from marketplace.model.address import github_url, is_git_address, parse_address
+from marketplace.model.content import is_within
 from marketplace.model.errors import MktError
 from marketplace.model.sources import Git
 from marketplace.system import trees
@@ -57,9 +58,7 @@ def fill(
 
 
 def is_related(path: str, folders: Sequence[str]) -> bool:
-    return any(
-        f == "." or f"{path}/".startswith(f"{f}/") or f.startswith(f"{path}/") for f in folders
-    )
+    return any(f == "." or is_within(path, f) or is_within(f, path) for f in folders)
 
 
 def _check_out(workspace: Workspace, url: str, commit: str) -> tuple[Repository, Checkout]:

@@ -30,6 +30,11 @@ class Route(NamedTuple):
     url: str
     login: tuple[str, str] | None = None
 
+    @property
+    def origin(self) -> str:
+        """The server, to which alone a login may go."""
+        return "/".join(self.url.split("/")[:3])
+
 
 class Want(NamedTuple):
     name: str  # a full ref name or a commit id

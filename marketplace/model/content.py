@@ -10,6 +10,7 @@ Files = dict[str, str]
 
 CLAUDE_MARKERS = (".in_use", ".orphaned_at")  # about one folder, so no copy takes them along
 MARKERS = (*CLAUDE_MARKERS, ".git")
+LINK_MARKER = ".claude-plugin-link"  # in a folder whose every entry is a link
 FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens
 MAX_LINK_HOPS = 40
 _BY_PRODUCT = r"^(\.claude|node_modules|\.venv)/|(^|/)(__pycache__/|\.DS_Store$)"
@@ -32,6 +33,11 @@ class Difference(NamedTuple):
 
     def __bool__(self) -> bool:
         return bool(self.changed or self.added or self.missing)
+
+
+def is_within(path: str, folder: str) -> bool:
+    """A folder is within itself."""
+    return f"{path}/".startswith(f"{folder}/")
 
 
 def is_commit(ref: str | None) -> bool:
