@@ -1,3 +1,3 @@
 """A manager for Claude Code's plugin marketplaces."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

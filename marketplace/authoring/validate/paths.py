@@ -1,4 +1,4 @@
-"""Remark the files that a manifest names, without leaving its folder."""
+"""Checking the files that a manifest names, without leaving its folder."""
 
 import os
 import re
