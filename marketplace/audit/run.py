@@ -14,6 +14,7 @@ from marketplace.audit import snapshots
 from marketplace.audit.denials import find_denied
 from marketplace.audit.findings import UNREADABLE, Breach, Findings
 from marketplace.audit.hosts import bans_of, compare_hosts, this_host
+from marketplace.audit.intake import Intake
 from marketplace.audit.inventory import Host, Impact, Pointer, Site
 from marketplace.audit.judge import Judge, changes
 from marketplace.audit.masking import inert
@@ -54,18 +55,18 @@ def audit(arguments: Arguments) -> Report:
     named = managed.documents_at(arguments.policy) if arguments.policy else None
     unread = Findings(findings.host)  # of the machine's policy, which may turn out not to matter
     machine = _machine_policy(unread)
-    scan = _scan(arguments, named or machine, findings)
-    read = snapshots.read_all(scan.snapshots, {findings.host} if scan.sites else set(), findings)
+    local, files = _scan(arguments, named or machine, findings)
+    read = snapshots.read_all(files, {findings.host} if local else set(), findings)
     merged, hosts = merge(read, findings, new_policy=bool(named), new_rules=bool(rules.named))
-    sites, differences = scan.sites + merged, None
+    sites, differences = local + merged, None
     is_of_policy = any(path.name == managed.MANAGED_FILE.name for path in arguments.paths)
     if not sites and not findings.found and not is_of_policy:
         findings.warnings.append("There is no checkout, configuration, catalog or snapshot there.")
-    if scan.sites and not named:
+    if local and not named:
         findings.take(unread)
-    if named or scan.sites:
+    if named or local:
         judge = Judge(named or machine, findings)
-        differences = _judge(judge, sites if named else scan.sites, arguments, findings)
+        differences = _judge(judge, sites if named else local, arguments, findings)
         sites += [judge.site] if named or machine else []
     own = this_host(findings.host, now, machine, rules.machine)
     compare_hosts(hosts, merged, _expected_bans([own, *hosts], named, rules), findings)
@@ -76,7 +77,7 @@ def audit(arguments: Arguments) -> Report:
     return Report(
         host=findings.host,
         root=root,
-        hosts=[own, *hosts] if scan.sites else hosts,
+        hosts=[own, *hosts] if local else hosts,
         sites=sites,
         findings=new,
         waived=waived,
@@ -100,13 +101,17 @@ def _with_named_policy(arguments: Arguments) -> Arguments:
     return arguments._replace(policy=policy, rules=rules)
 
 
-def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
+def _scan(
+    arguments: Arguments, policy: Documents, findings: Findings
+) -> tuple[list[Site], list[Path]]:
+    """The sites that were read here, and the snapshots of others."""
     with ExitStack() as stack:
         folder = cache(lambda: Path(stack.enter_context(_temporary_folder())).resolve())
         numbers = count()
         unwanted = {arguments.output, arguments.baseline}
-        reach = Reach(arguments.verify, arguments.fetches, arguments.respects_gitignore, unwanted)
-        scan = Scan(findings, policy, lambda: folder() / str(next(numbers)), reach)
+        reach = Reach(arguments.fetches, arguments.respects_gitignore, unwanted)
+        intake = Intake(findings, policy, verifies=arguments.verify)
+        scan = Scan(intake, lambda: folder() / str(next(numbers)), reach)
         if arguments.paths:
             scan.paths(arguments.paths)
         else:
@@ -114,10 +119,10 @@ def _scan(arguments: Arguments, policy: Documents, findings: Findings) -> Scan:
         if arguments.fetches:
             from marketplace.audit.pointed import fetch_all  # loads the resolver
 
-            fetch_all(scan.pointers, folder() / "fetched", findings)
+            fetch_all(intake.pointers, folder() / "fetched", findings)
         else:
-            _say_unread(scan.pointers, findings)
-    return scan
+            _say_unread(intake.pointers, findings)
+    return intake.sites, scan.snapshots
 
 
 def _temporary_folder() -> AbstractContextManager[str]:

@@ -1,14 +1,11 @@
 """Finding what there is to inspect, on this machine or under some paths."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from marketplace.audit import gitignore
-from marketplace.audit.catalogs import read_repository
 from marketplace.audit.checkouts import (
     PLAIN_FILES,
     SETTINGS_FILES,
@@ -18,16 +15,13 @@ from marketplace.audit.checkouts import (
 )
 from marketplace.audit.configurations import Configuration
 from marketplace.audit.findings import UNREADABLE, Findings
-from marketplace.audit.gaps import policy_site
-from marketplace.audit.inventory import Pointer, Site
+from marketplace.audit.intake import Intake
+from marketplace.audit.inventory import Site
 from marketplace.audit.masking import inert
 from marketplace.audit.relabelling import relabel
-from marketplace.audit.seeds import seeded_rows
 from marketplace.audit.snapshots import looks_like_snapshot
-from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import CATALOG_PATH
-from marketplace.model.text import plural
-from marketplace.state.managed import MANAGED_FILE, documents_at
+from marketplace.state.managed import MANAGED_FILE
 from marketplace.state.places import Places, local_settings_folder
 from marketplace.state.seeds import INDEX
 
@@ -40,35 +34,25 @@ _Entries = dict[str, os.DirEntry[str]]
 
 
 class Reach(NamedTuple):
-    verifies: bool = False
     fetches: bool = False  # for which each lock must be on disk
     respects_gitignore: bool = False
     unwanted: Collection[Path | None] = ()  # an earlier report, or the baseline, is not input
 
 
 class Scan:
-    def __init__(
-        self,
-        findings: Findings,
-        policy: Mapping[Path, JsonObject],
-        scratch: Callable[[], Path],
-        reach: Reach,
-    ) -> None:
+    def __init__(self, intake: Intake, scratch: Callable[[], Path], reach: Reach) -> None:
         """`scratch` gives a new path, in a folder that lasts as long as the audit."""
-        self._policy = policy
-        self._scratch = scratch
-        self.pointers: list[Pointer] = []
-        self.sites: list[Site] = []
         self.snapshots: list[Path] = []
-        self._findings = findings
+        self._intake = intake
+        self._findings = intake.findings
+        self._scratch = scratch
         self._reach = reach
-        self._configurations: list[Configuration] = []
         self._roots: set[str] = set()
         self._seen: set[str] = set()
 
     def machine(self, places: Places) -> None:
         """The user's configuration, the current folder, and every project with an install."""
-        owner = self._configuration(places, is_live=True)
+        owner = self._intake.configuration(places, is_live=True)
         here = [Path.cwd(), local_settings_folder(Path.cwd())]
         for project in map(str, dict.fromkeys([*here, *owner.projects])):
             if os.path.isdir(folder := f"{project}/.claude"):
@@ -77,9 +61,9 @@ class Scan:
                 self._checkout(project, _local_only(entries) if is_config else entries, owner)
             elif project == str(Path.cwd()):  # where the repository's local settings may apply
                 site = read_checkout(project, (), owner, self._findings)
-                self.sites += [site] if site.plugins else []
+                self._intake.sites += [site] if site.plugins else []
         for seed in filter(Path.is_dir, places.seeds):
-            self._seed(str(seed))
+            self._intake.seed(seed)
         self._finish()
 
     def paths(self, paths: Sequence[Path]) -> None:
@@ -91,9 +75,9 @@ class Scan:
             elif path.name == ".claude":
                 self._dot_claude(str(path.parent), self._list(str(path.parent)), None)
             elif str(path) not in self._seen:
-                first = len(self.sites)
+                first = len(self._intake.sites)
                 self._walk(str(path))
-                for site in self.sites[first:]:
+                for site in self._intake.sites[first:]:
                     site.team = _team(site, path, is_only_root=len(self._roots) == 1)
         self.snapshots = list(dict.fromkeys(self.snapshots))
         self._finish()
@@ -113,9 +97,9 @@ class Scan:
             if ".claude" in entries:
                 owner = self._dot_claude(folder, entries, owner)
             if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
-                self._catalog(Path(folder, CATALOG_PATH))
+                self._intake.catalog(Path(folder, CATALOG_PATH))
             if MANAGED_FILE.name in entries or _DROP_INS in entries:
-                self._policy_at(Path(folder))
+                self._intake.kept_policy(Path(folder))
             is_in_checkout |= is_root or ".git" in entries or ".claude" in entries
             if not is_in_checkout:
                 self._loose_files(entries)
@@ -141,16 +125,10 @@ class Scan:
         places = _configuration_at(folder, entries)
         has_no_records = "cache" in entries and "installed_plugins.json" not in entries
         if INDEX in entries or (places and places.root == places.config and has_no_records):
-            self._seed(folder)
+            self._intake.seed(Path(folder))
         elif places:
-            self._configuration(places)
+            self._intake.configuration(places)
         return bool(places) or INDEX in entries
-
-    def _seed(self, folder: str) -> None:
-        places = _places(folder, folder)
-        read = Configuration(places, self._policy, self._findings, is_live=False, verifies=False)
-        plugins = list(seeded_rows(places, self._findings, verifies=self._reach.verifies))
-        self.sites.append(replace(read.site(), kind="seed", plugins=plugins))
 
     def _mirror(self, folder: str) -> None:
         from marketplace.audit import mirrors  # loads dulwich
@@ -168,29 +146,21 @@ class Scan:
         for path in head.absent:
             cause = ValueError("This partial clone lacks the file, so it was not read.")
             self._findings.unreadable(Path(folder, path), cause)
-        first = len(self.sites)
+        first = len(self._intake.sites)
         for project, texts in head.plain.items():
-            self._add_checkout(read_texts(Path(folder, project), texts, self._findings), folder)
+            self._intake.add_checkout(
+                read_texts(Path(folder, project), texts, self._findings), folder
+            )
         if unpacked.exists():
-            inner = Scan(found, self._policy, self._scratch, Reach())
-            inner._walk(str(unpacked))
-            inner._finish()
+            inner = Intake(found, self._intake.policy, verifies=False)
+            Scan(inner, self._scratch, Reach())._walk(str(unpacked))
+            inner.finish()
             relabel(inner.sites, found, str(unpacked), folder)
             self._findings.take(found)
-            self.sites += inner.sites
-            self.pointers += inner.pointers
-        for site in self.sites[first:]:
+            self._intake.sites += inner.sites
+            self._intake.pointers += inner.pointers
+        for site in self._intake.sites[first:]:
             site.commit = head.commit
-
-    def _policy_at(self, path: Path) -> None:
-        """One that is kept here, as in the repository from which it is delivered."""
-        try:
-            documents = documents_at(path)
-        except UNREADABLE as error:
-            self._findings.unreadable(path, error)
-            return
-        if documents.keys() != self._policy.keys():  # the one in force is judged later
-            self.sites.append(policy_site(documents, self._findings))
 
     def _dot_claude(
         self, folder: str, beside: _Entries, owner: Configuration | None
@@ -205,7 +175,7 @@ class Scan:
         places = _configuration_at(config, entries)
         is_home = ".claude.json" in beside and ".git" not in beside
         if places or is_home or ".credentials.json" in entries:
-            owner = self._configuration(places or _places(config, f"{config}/plugins"))
+            owner = self._intake.configuration(places or _places(config, f"{config}/plugins"))
             entries = _local_only(entries)
         self._checkout(folder, entries, owner)
         return owner
@@ -215,41 +185,21 @@ class Scan:
             if entries[name].is_symlink() and not os.path.exists(entries[name]):
                 broken = OSError(0, "a link that leads nowhere", entries[name].path)
                 self._findings.unreadable(entries.pop(name).path, broken)
-        try:
-            if entries:
-                self._add_checkout(read_checkout(project, entries, owner, self._findings), project)
-        except UNREADABLE as error:
-            self._findings.unreadable(f"{project}/.claude", error)
-
-    def _add_checkout(self, site: Site, project: str) -> None:
-        self.sites.append(site)
-        locked = (row for row in site.plugins if row.locked and not row.installed)
-        self.pointers += (Pointer(row, site, Path(project)) for row in locked)
-
-    def _configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
-        found = Configuration(
-            places, self._policy, self._findings, is_live=is_live, verifies=self._reach.verifies
-        )
-        self._configurations.append(found)
-        return found
-
-    def _catalog(self, path: Path) -> None:
-        if site := read_repository(path, self._findings):
-            self.sites.append(site)
-            self.pointers += (Pointer(row, site, path) for row in site.plugins if not row.hash)
+        if entries:
+            self._intake.checkout(project, entries, owner)
 
     def _file(self, path: Path) -> None:
         try:
             if looks_like_snapshot(path):
                 self.snapshots += [] if path in self._reach.unwanted else [path]
             elif path.name == MANAGED_FILE.name:
-                self._policy_at(path.parent)
+                self._intake.kept_policy(path.parent)
             elif path.parent.name == _DROP_INS:
-                self._policy_at(path)
+                self._intake.kept_policy(path)
             elif path.name == "marketplace.json":
-                self._catalog(path)
+                self._intake.catalog(path)
             else:
-                self.sites.append(read_settings_file(path, self._findings))
+                self._intake.sites.append(read_settings_file(path, self._findings))
         except UNREADABLE as error:
             self._findings.unreadable(path, error)
 
@@ -278,18 +228,10 @@ class Scan:
             self._findings.warnings.append(message)
 
     def _finish(self) -> None:
-        self.sites[:0] = [owner.site() for owner in self._configurations]
+        self._intake.finish()
         if self._reach.respects_gitignore:  # the folder of a plugin or a skill is searched whole
             found = self._findings.found
             self._findings.found = {f: None for f in found if not gitignore.is_ignored(f.file)}
-        if absent := sum(owner.absent for owner in self._configurations):
-            message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
-            self._findings.warnings.append(message)
-        if unverified := sum(owner.unverified for owner in self._configurations):
-            self._findings.warnings.append(
-                f"{plural(unverified, 'install')} could not be verified offline, for lack of "
-                "a receipt or lock from mkt. `mkt verify` asks the source."
-            )
 
 
 def _team(site: Site, root: Path, *, is_only_root: bool) -> str | None:

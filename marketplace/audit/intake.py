@@ -1,0 +1,80 @@
+"""Reading each kind of place into the inventory, once a scan has found it."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from marketplace.audit.catalogs import read_repository
+from marketplace.audit.checkouts import read_checkout
+from marketplace.audit.configurations import Configuration
+from marketplace.audit.findings import UNREADABLE, Findings
+from marketplace.audit.gaps import policy_site
+from marketplace.audit.inventory import Pointer, Site
+from marketplace.audit.seeds import seeded_rows
+from marketplace.model.text import plural
+from marketplace.state.devices import Documents
+from marketplace.state.managed import documents_at
+from marketplace.state.places import Places
+
+
+class Intake:
+    def __init__(self, findings: Findings, policy: Documents, *, verifies: bool) -> None:
+        self.findings = findings
+        self.policy = policy
+        self.sites: list[Site] = []
+        self.pointers: list[Pointer] = []
+        self._verifies = verifies
+        self._configurations: list[Configuration] = []
+
+    def configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
+        """Its site comes with `finish`, as it holds the installs that no checkout has taken."""
+        found = Configuration(
+            places, self.policy, self.findings, is_live=is_live, verifies=self._verifies
+        )
+        self._configurations.append(found)
+        return found
+
+    def checkout(self, project: str, names: Collection[str], owner: Configuration | None) -> None:
+        """`names` are those in its .claude folder."""
+        try:
+            self.add_checkout(read_checkout(project, names, owner, self.findings), project)
+        except UNREADABLE as error:
+            self.findings.unreadable(f"{project}/.claude", error)
+
+    def add_checkout(self, site: Site, project: str) -> None:
+        self.sites.append(site)
+        locked = (row for row in site.plugins if row.locked and not row.installed)
+        self.pointers += (Pointer(row, site, Path(project)) for row in locked)
+
+    def seed(self, folder: Path) -> None:
+        places = Places(folder, folder)
+        read = Configuration(places, self.policy, self.findings, is_live=False, verifies=False)
+        plugins = list(seeded_rows(places, self.findings, verifies=self._verifies))
+        self.sites.append(replace(read.site(), kind="seed", plugins=plugins))
+
+    def catalog(self, path: Path) -> None:
+        if site := read_repository(path, self.findings):
+            self.sites.append(site)
+            self.pointers += (Pointer(row, site, path) for row in site.plugins if not row.hash)
+
+    def kept_policy(self, path: Path) -> None:
+        """One that is kept here, as in the repository from which it is delivered."""
+        try:
+            documents = documents_at(path)
+        except UNREADABLE as error:
+            self.findings.unreadable(path, error)
+            return
+        if documents.keys() != self.policy.keys():  # the one in force is judged later
+            self.sites.append(policy_site(documents, self.findings))
+
+    def finish(self) -> None:
+        self.sites[:0] = [owner.site() for owner in self._configurations]
+        if absent := sum(owner.absent for owner in self._configurations):
+            message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
+            self.findings.warnings.append(message)
+        if unverified := sum(owner.unverified for owner in self._configurations):
+            self.findings.warnings.append(
+                f"{plural(unverified, 'install')} could not be verified offline, for lack of "
+                "a receipt or lock from mkt. `mkt verify` asks the source."
+            )
