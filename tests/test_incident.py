@@ -2,9 +2,9 @@
 
 import shutil
 
-from tests.support.fleet import audit, found
+from tests.support.fleet import audit, declaring, found
 from tests.support.stories import declare, deny, edit_json, locked_project, release, runs
-from tests.support.world import github, read, write
+from tests.support.world import Link, catalog, github, plugin, read, write
 
 
 def gather(world, homes, *words):
@@ -104,3 +104,39 @@ def test_denied_content_is_found_in_locks_seeds_and_catalogs(world):
     own = audit(world, cwd=project, status=1)
     assert read(world.records)["plugins"]["lint@tools"][0]["version"] == "1.0.0"
     assert found(own, "plugin-denied") == [("plugin-denied", "lint@tools")]
+
+
+def installed_by_a_start(world, files):
+    """Returns the hash of lint, which a start installs from a marketplace of policy's."""
+    source = github("acme/lint", sha=world.publish("acme/lint", plugin("lint", at="") | files))
+    entry = {"name": "lint", "version": "1.0.0", "source": source}
+    world.publish("acme/tools", catalog("tools", entry))
+    digest = world.json("details", "lint", "--marketplace", "acme/tools")["hash"]
+    world.set_policy(**declaring("tools", github("acme/tools"), "lint"))
+    world.claude("marketplace", "add", "acme/tools")
+    world.start_claude()
+    assert (world.folder_of("lint@tools") / ".links_materialized").exists()
+    return digest
+
+
+def test_what_a_start_installed_is_intact_and_has_the_hash_of_its_source(world):
+    digest = installed_by_a_start(world, {})
+    world.mkt("verify")
+    deny(world, hash=digest)
+
+    assert found(audit(world)) == [("plugin-denied", "lint@tools")]
+    world.mkt("sync", status=1)
+    assert world.installed() == {}
+
+
+def test_an_install_whose_links_a_start_replaced_does_not_pass_for_clean(world):
+    deny(world, hash=installed_by_a_start(world, {"AGENTS.md": Link("skills/lint/SKILL.md")}))
+
+    [finding] = (each for each in audit(world)["findings"] if each["severity"] == "error")
+
+    assert (finding["rule"], "lint@tools" in finding["message"]) == ("not-checked", True)
+    assert "mkt verify --repair" in finding["fix"]
+    assert "organization denies" in world.json("verify", "--repair", status=1)["message"]
+    deny(world, hash=f"sha256:{'a' * 64}")
+    world.mkt("verify", "--repair")
+    assert found(audit(world)) == []

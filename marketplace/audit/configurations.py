@@ -21,6 +21,7 @@ from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.lockfile import PluginPin
 from marketplace.model.sources import Git, matches
+from marketplace.state.fingerprints import has_lost_links
 from marketplace.state.installation import Installation, read_lock
 from marketplace.state.places import Places
 from marketplace.state.program import claude_version
@@ -185,11 +186,11 @@ class Configuration:
 
     def _add_hashes(self, row: PluginUse, state: PluginState) -> None:
         places = self._installation.places
-        row.set_hashes(possible := state.hashes(places))
-        if not native.HAS_MODES_AND_LINKS and not (
-            state.record and receipt_of(places, state.record)
-        ):
-            row.hash, row.other_hashes = None, tuple(possible)  # right only if it has no run bit
+        is_as_shipped = native.HAS_MODES_AND_LINKS and not (
+            state.folder and has_lost_links(state.folder)
+        )
+        is_known = is_as_shipped or bool(state.record and receipt_of(places, state.record))
+        row.set_hashes(state.hashes(places), is_known=is_known)
 
     def _describe_install(self, state: PluginState) -> PluginUse:
         file, line = inert(str(self._installation.records.path)), self._lines.get(str(state.id), 1)

@@ -9,7 +9,9 @@ from marketplace.audit.inventory import PluginUse, Site
 from marketplace.model.ids import PluginId
 from marketplace.model.policy import stopping_setting
 from marketplace.model.rulebook import Denial, Rulebook
-from marketplace.model.text import plural
+from marketplace.model.text import abridged
+
+_SHOWN = 3
 
 
 def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> None:
@@ -26,7 +28,7 @@ def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> N
         )
 
     for site in sites if rules.denials else ():
-        unknown = 0
+        unknown = []
         for row in site.plugins:
             has_content = row.installed or row.locked or site.kind == "catalog"
             if not has_content and not row.setting:
@@ -38,9 +40,8 @@ def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> N
             elif row.pin and (found := denial(row.id, row.pin.version, (row.pin.hash,))):
                 findings.add(_denied(site, row, found, False), row.file, row.line, site.host)
             elif has_content and not row.is_absent:
-                unknown += is_unknown(
-                    row.id, row.version or (row.hash and "unknown"), bool(row.hash)
-                )
+                version = row.version or (row.hash and "unknown")
+                unknown += [row.id] if is_unknown(row.id, version, bool(row.hash)) else []
         if unknown:
             findings.add(_unknown(site, unknown), site.path, None, site.host)
 
@@ -62,9 +63,12 @@ def _denied(site: Site, row: PluginUse, denial: Denial, is_installed: bool) -> B
     return Breach.of("plugin-denied", row.id, denial.cause, fix)
 
 
-def _unknown(site: Site, count: int) -> Breach:
-    message = f"The content of {plural(count, 'plugin')} is unknown, and may be denied."
-    fix = (
-        "Add --fetch." if site.kind == "catalog" else "Audit it where its files are, with this mkt."
+def _unknown(site: Site, plugins: list[str]) -> Breach:
+    named = abridged(list(dict.fromkeys(plugins)), _SHOWN)
+    message = f"The content of {named} is unknown, and may be denied."
+    fix = {"catalog": "Add --fetch.", "seed": "Build the seed again with `mkt seed`."}.get(
+        site.kind,
+        "Audit it where its files are, with this mkt. If Claude Code installed it, "
+        "first run `mkt verify --repair` there, which restores the files or says they are denied.",
     )
     return Breach.of("not-checked", site.path, message, fix)

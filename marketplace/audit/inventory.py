@@ -70,9 +70,10 @@ class PluginUse(Struct, rename="camel", omit_defaults=True, gc=False):
     license: str | None = None
     code: tuple[Code, ...] = ()
 
-    def set_hashes(self, possible: Sequence[str]) -> None:
+    def set_hashes(self, possible: Sequence[str], *, is_known: bool = True) -> None:
         distinct = tuple(dict.fromkeys(possible))
-        self.hash, self.other_hashes = next(iter(distinct), None), distinct[1:]
+        self.hash = next(iter(distinct), None) if is_known else None
+        self.other_hashes = distinct[1:] if is_known else distinct
 
     @property
     def marketplace(self) -> str:

@@ -14,7 +14,7 @@ from marketplace.diagnose.contents import read_contents
 from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.lockfile import Lock, PluginPin
-from marketplace.state.fingerprints import possible_hashes
+from marketplace.state.fingerprints import has_lost_links, possible_hashes
 from marketplace.state.installation import read_lock
 from marketplace.state.places import Places
 from marketplace.state.receipts import read_receipt
@@ -72,7 +72,8 @@ def _describe(
     if receipt and receipt.listing:
         entry = Entry(receipt.listing)
     row.version, row.commit = inert(pin.version if pin else folder.name), pin and pin.commit
-    row.set_hashes([*([pin.hash] if pin else []), *possible_hashes(folder)])
+    possible = [*([pin.hash] if pin else []), *possible_hashes(folder)]
+    row.set_hashes(possible, is_known=bool(pin) or not has_lost_links(folder))
     if entry is not NO_ENTRY:
         contents.describe_entry(row, entry)
     read = read_contents(PluginId.parse(row.id), folder, entry, lambda: None)

@@ -8,7 +8,8 @@ from typing import NamedTuple
 # Relative path -> "file:<sha256>", "exec:<sha256>" or "link:<target>".
 Files = dict[str, str]
 
-CLAUDE_MARKERS = (".in_use", ".orphaned_at")  # about one folder, so no copy takes them along
+LINKS_MARKER = ".links_materialized"  # a start's, where policy declares the marketplace
+CLAUDE_MARKERS = (".in_use", ".orphaned_at", LINKS_MARKER)  # of one folder, so never copied
 MARKERS = (*CLAUDE_MARKERS, ".git")
 LINK_MARKER = ".claude-plugin-link"  # in a folder whose every entry is a link
 FINDER_FILE = ".DS_Store"  # a Mac leaves one in each folder that somebody opens

@@ -1,6 +1,7 @@
 """What is in a plugin's folder, as a table that is the same on every system."""
 
 import os
+import re
 from itertools import product
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from marketplace.fetch.ignored import ignored_paths
 from marketplace.model import clock
 from marketplace.model.content import (
     FINDER_FILE,
+    LINKS_MARKER,
     MARKERS,
     Files,
     content_hash,
@@ -59,6 +61,12 @@ def possible_hashes(folder: Path, installed_at: str | None = None) -> list[str]:
         listings += [older] if older else []
     readings = product((found, found | unconverted), listings)
     return list(dict.fromkeys(content_hash({p: t[p] for p in paths}) for t, paths in readings))
+
+
+def has_lost_links(folder: Path) -> bool:
+    """Whether Claude Code replaced or removed links there, so that no reading gives its hash."""
+    counts = files.read_bytes(folder / LINKS_MARKER) or b""
+    return bool(re.search(rb'"(materialized|removed)":\s*[1-9]', counts))
 
 
 def source_hashes(folder: Path, root: Path) -> list[str]:
