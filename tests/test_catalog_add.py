@@ -32,6 +32,8 @@ from tests.support.world import (
     write,
 )
 
+RANDOM = "q8Zr2LmX0vTk4WcY7nBd1HsF5jPa9GuE3xNo"
+
 
 def test_a_catalog_from_three_marketplaces_loads_under_an_allowlist_of_itself(world):
     def release(version):
@@ -250,6 +252,35 @@ def test_a_credential_in_upstreams_entry_is_not_copied(world):
     world.mkt(*adding("far", "--vendor"))
 
     assert "hush-hush" not in str(tree(world.project))
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"command": "serve", "env": {"GITHUB": f"ghp_{RANDOM}"}},
+        {"type": "http", "url": "https://a.example", "headers": {"Authorization": RANDOM}},
+        {"type": "http", "url": f"https://a.example/mcp?api_key={RANDOM}"},
+    ],
+)
+def test_a_credential_in_an_inline_component_is_neither_added_nor_moved_to(world, way, server):
+    def offer(server):
+        entry = {"source": "./plugins/lint", "mcpServers": {"a": server}}
+        entry["homepage"] = f"https://me:{RANDOM}@a.example"
+        listed = catalog("tools", {"name": "lint"} | entry, {"name": "twin"} | entry)
+        world.publish("acme/tools", listed | plugin("lint"))
+
+    offer({"type": "http", "url": "https://a.example/mcp?api_key=${KEY}"})
+    world.mkt(*adding("lint", *way))
+    offer(server)
+
+    added, moved = world.refused(*adding("twin", *way)), world.refused("catalog", "update")
+
+    assert added["failureCode"] == moved["failureCode"] == "secret_in_source"
+    assert RANDOM not in str([added, moved, tree(world.project)])
+    edit_entry(world, "lint", mcpServers={"a": server})
+    world.publish("acme/tools", plugin("lint", "2.0.0"))
+    assert outcomes(world.json("catalog", "update")) == {"lint": "updated"}
 
 
 def test_an_archive_from_a_catalogs_url_is_pinned_by_its_hash(world):

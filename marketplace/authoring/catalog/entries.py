@@ -1,14 +1,17 @@
 """The entry for somebody else's plugin, with a note in its metadata of where that came from."""
 
+import re
 from typing import Any, NamedTuple
 
 from marketplace.content.catalog import Entry
+from marketplace.content.risks import entry_risks
 from marketplace.model import schema, shapes
 from marketplace.model.content import text_hash
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, as_object, canonical, present
 from marketplace.model.manifest import Dependency, parse_manifest, renamed_dependencies
 from marketplace.model.sources import Remote, parse_source
+from marketplace.model.text import redact
 from marketplace.resolve.package import Offer, Package
 
 FORMAT = 1
@@ -19,6 +22,7 @@ _PRESENTATION = (
 )  # fmt: skip
 _SET_APART = ("name", "source", "headers", "metadata", "$schema")
 _FOLLOWED = [field for field in schema.ENTRY_FIELDS if field not in (*_PRESENTATION, *_SET_APART)]
+_URL = r'https?://[^\s"]+'
 _NOTE = shapes.record(
     {"upstream": shapes.OBJECT, "declared": shapes.table(shapes.STRING)}, "upstream"
 )
@@ -62,8 +66,18 @@ def first_entry(package: Package) -> JsonObject:
     """Its `source` is still upstream's."""
     written = package.offer.entry.written
     entry = present(name=package.id.name, description=package.plugin.manifest.description)
-    copied = {field: value for field, value in written.items() if field in _PRESENTATION}
-    return entry | copied | {"source": written["source"]}
+    shown = entry | {field: value for field, value in written.items() if field in _PRESENTATION}
+    public = {field: value for field, value in shown.items() if not _is_secret(field, value)}
+    return public | {"source": written["source"]}
+
+
+def require_public(ours: JsonObject, taken: JsonObject) -> None:
+    """Of what `taken` brings from upstream. What the curator wrote in `ours` is their business."""
+    for field, value in followed(taken).items():
+        if value != ours.get(field) and _is_secret(field, value):
+            cause = f'"{field}" in its entry holds a credential, which would be committed here.'
+            advice = "Tell its publisher, or keep this entry by hand."
+            raise MktError("secret_in_source", f"{cause} {advice}")
 
 
 def merged(ours: JsonObject, theirs: JsonObject, base: dict[str, str]) -> JsonObject:
@@ -97,6 +111,16 @@ def with_note(
         dependencies=dependencies or None,
     )
     return entry | {"metadata": as_object(entry.get("metadata")) | {"mkt": note}}
+
+
+def _is_secret(field: str, value: Any) -> bool:
+    found = entry_risks(Entry({field: value}))
+    is_token = any(risk.rule == "secret-in-plugin" and risk.severity != "note" for risk in found)
+    return is_token or any(map(_has_password, re.findall(_URL, canonical(value))))
+
+
+def _has_password(url: str) -> bool:
+    return "${" not in url and redact(url) != url
 
 
 def _digest(value: Any) -> str:

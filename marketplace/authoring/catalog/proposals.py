@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from marketplace.authoring.catalog import pointers, vendoring
-from marketplace.authoring.catalog.entries import followed, note_of
+from marketplace.authoring.catalog.entries import followed, note_of, require_public
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.vendoring import Vendored
 from marketplace.authoring.validate.catalog import check_fetched
@@ -85,7 +85,9 @@ def propose(
 ) -> Proposal:
     """`written` comes from `entry_for`."""
     name, entry = upstream.id.name, Entry(written)
-    old = _listed_package(catalog, fetcher, name) if name in catalog.entries else None
+    listed = catalog.entries.get(name)
+    require_public(listed.written if listed else {}, written)
+    old = _listed_package(catalog, fetcher, name) if listed else None
     if vendoring.is_vendored(name, entry):
         staged = vendoring.stage(fetcher, upstream, entry)
         new, source = staged.package(catalog.offer(name, entry)), staged.source
@@ -95,8 +97,8 @@ def propose(
     for package in (upstream, new):  # a rule can name either marketplace
         fetcher.require_not_denied(package)
     comparison = compare_packages(_NO_SLOT, old, new)
-    if name in catalog.entries:
-        comparison = _as_update(comparison, catalog.entries[name])
+    if listed:
+        comparison = _as_update(comparison, listed)
     known = _faults(old) if old else {}
     faults = [f"{where}: {what}" for where, what in _faults(new).items() if where not in known]
     return Proposal(written, source, review(comparison), faults, staged)
