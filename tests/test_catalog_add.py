@@ -200,6 +200,21 @@ def test_a_plugin_with_errors_needs_a_flag_and_then_updates(world):
     assert outcomes(world.json("catalog", "update")) == {"lint": "updated"}
 
 
+@BOTH_WAYS
+@pytest.mark.parametrize(
+    ("name", "fields"), [("claude-md", {}), ("lint", {"engines": {"claude-code": "soon"}})]
+)
+def test_an_entry_that_would_fail_validate_needs_the_flag_too(world, way, name, fields):
+    entry = {"name": name, "source": f"./plugins/{name}"} | fields
+    world.publish("acme/tools", catalog("tools", entry) | plugin(name))
+
+    assert world.refused(*adding(name, *way))["failureCode"] == "error_validation"
+    assert f"! {name} does not validate" in world.mkt(*adding(name, *way, "--allow-invalid")).out
+    world.mkt("validate", status=1)
+    world.publish("acme/tools", plugin(name, "2.0.0"))
+    assert outcomes(world.json("catalog", "update")) == {name: "updated"}
+
+
 def test_a_command_source_is_never_run(world):
     source = {"source": "command", "command": f"touch {world.root}/ran"}
     world.publish("acme/tools", catalog("tools", {"name": "made", "source": source}))

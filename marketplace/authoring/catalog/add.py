@@ -7,8 +7,6 @@ from typing import NamedTuple
 from marketplace.authoring.catalog import entries, needs, proposals, vendoring
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.proposals import Proposal
-from marketplace.authoring.validate.checked import CheckedFile
-from marketplace.authoring.validate.plugin import check_name
 from marketplace.content.catalog import Entry
 from marketplace.content.marketplace import Marketplace
 from marketplace.fetch.workspace import parallel
@@ -75,7 +73,6 @@ def add(draft: Draft, session: Session, arguments: Arguments) -> Result:
     raise_all([error.about(name) for name, error in failures.items()])
     for proposal in proposed.values():
         proposals.carry_out(draft, catalog, proposal)
-        _warn_of_name(draft, proposal.name)
     catalog.save()
     return Result(catalog.name, [*proposed.values()], [n for n in asked_for if n not in proposed])
 
@@ -194,7 +191,8 @@ def _propose_all(
             raise _listed_already(name, "at another revision")
         proposal = proposals.propose(catalog, fetcher, package, written[name])
         if not arguments.allow_invalid:
-            proposals.require_valid(proposal, "--allow-invalid adds it all the same.")
+            advice = "--allow-invalid adds it all the same, and `validate` will then say so too."
+            proposals.require_valid(proposal, advice)
         return proposal
 
     got = dict(zip(taken, parallel(propose, taken), strict=True))
@@ -213,10 +211,3 @@ def _entry(catalog: CatalogFile, name: str, taken: _Taken, *, vendor: bool) -> J
         return proposals.entry_for(package, entry, vendor=vendor or _is_vendored(catalog, name))
     except MktError as error:
         raise error.about(name) from None
-
-
-def _warn_of_name(draft: Draft, name: str) -> None:
-    checked = CheckedFile(name, "plugin")
-    check_name(checked, "name", name)
-    for error in checked.errors:
-        draft.warn(f"{error.message} It installs, but `validate` will object to this catalog.")

@@ -6,7 +6,7 @@ from marketplace.authoring.catalog import pointers, vendoring
 from marketplace.authoring.catalog.entries import followed, note_of, require_public
 from marketplace.authoring.catalog.file import CatalogFile
 from marketplace.authoring.catalog.vendoring import Vendored
-from marketplace.authoring.validate.catalog import check_fetched
+from marketplace.authoring.validate.catalog import check_entry, check_fetched, is_anthropics_own
 from marketplace.authoring.validate.checked import CheckedFile
 from marketplace.authoring.validate.plugin import Listing
 from marketplace.content.catalog import Entry
@@ -174,6 +174,8 @@ def _as_update(comparison: Comparison, listed: Entry) -> Comparison:
 def _faults(package: Package) -> dict[str, str]:
     """By their place, as a message may hold a line number that moves."""
     checked, plugin = CheckedFile(package.plugin.folder, "plugin"), package.plugin
-    check_fetched(checked, "", plugin.entry.written, plugin.folder, Listing(package.id.name))
+    listing = Listing(package.id.name, is_anthropics_own(package.id.marketplace))
+    check_entry(checked, "", plugin.entry.written, is_official=listing.is_official)
+    check_fetched(checked, "", plugin.entry.written, plugin.folder, listing)
     breaking = [remark for remark in checked.warnings if remark.code in _BREAKS_LOADING]
     return {where[1:]: what.rstrip(".") for where, what, _ in checked.errors + breaking}

@@ -57,12 +57,12 @@ def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     checked.warn_unknown(data, CATALOG_FIELDS)
     checked.warn_unknown(as_object(data.get("metadata")), METADATA_FIELDS, "metadata.")
     contents: list[CheckedFile] = []
-    is_official = is_anthropics_own(data)
+    is_official = is_anthropics_own(data.get("name"))
     for index, (entry, faults) in enumerate(zip(listed, entry_faults, strict=True)):
         checked.add_faults(faults, f"plugins.{index}.")
         if isinstance(entry, dict):
             at = f"plugins[{index}]"
-            _check_entry(checked, at, entry, is_official=is_official)
+            check_entry(checked, at, entry, is_official=is_official)
             if sources.check_path(checked, at, entry.get("source")) and not faults:
                 sources.check_installable(checked, at, entry)
                 listing = plugin.Listing(entry["name"], is_official)
@@ -76,8 +76,8 @@ def is_sound(entry: object) -> bool:
     return not _ENTRY(entry)
 
 
-def is_anthropics_own(data: JsonObject) -> bool:
-    return str(data.get("name")).lower() in _ANTHROPICS_OWN
+def is_anthropics_own(name: object) -> bool:
+    return str(name).lower() in _ANTHROPICS_OWN
 
 
 def listed_entries(data: JsonObject) -> list[Any]:
@@ -113,7 +113,7 @@ def _suits_desktop(name: str) -> bool:
     return len(name) <= _DESKTOP_LENGTH and bool(re.fullmatch(NAME, name))
 
 
-def _check_entry(checked: CheckedFile, at: str, entry: JsonObject, *, is_official: bool) -> None:
+def check_entry(checked: CheckedFile, at: str, entry: JsonObject, *, is_official: bool) -> None:
     if name := as_text(entry.get("name")):
         if not re.fullmatch(NAME, name):
             rule = "a letter or digit, then only those, '.', '_' and '-'"

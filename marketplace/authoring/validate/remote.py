@@ -49,7 +49,7 @@ def _check(fetcher: Fetcher, checked: CheckedFile) -> list[str]:
         plugin_id = PluginId(name, str(data.get("name")))
         package = fetcher.package(Offer(plugin_id, marketplace, entry, entry.require_origin()))
         fetcher.require_not_denied(package)
-        listing = plugin.Listing(name, catalog.is_anthropics_own(data))
+        listing = plugin.Listing(name, catalog.is_anthropics_own(data.get("name")))
         catalog.check_fetched(own, at, entry.written, package.plugin.folder, listing)
         return own
 

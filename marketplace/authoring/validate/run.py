@@ -27,7 +27,9 @@ def _folder(folder: Path) -> _Checked:
     checked, contents = _catalog(folder / CATALOG_PATH)
     if has_plugin:
         data = as_object(CheckedFile(folder / CATALOG_PATH, "").read_json())
-        own, components = _plugin(folder / MANIFEST, is_official=catalog.is_anthropics_own(data))
+        own, components = _plugin(
+            folder / MANIFEST, is_official=catalog.is_anthropics_own(data.get("name"))
+        )
         contents += [own, *components]
     return checked, contents
 
