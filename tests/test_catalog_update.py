@@ -331,6 +331,16 @@ def test_validate_fetch_finds_missing_commits_and_folders_and_faulty_files(world
     assert fetched_findings(world, status=1) == ([*places, "plugins[3].source"], [])
 
 
+@BOTH_WAYS
+def test_validate_fetch_finds_denied_content_that_is_listed_already(world, way):
+    world.publish_tools()
+    world.mkt(*adding("format", "lint", *way))
+
+    deny(world, hash=world.json("details", "lint", "--marketplace", "acme/tools")["hash"])
+
+    assert fetched_findings(world, status=1) == (["plugins[1].source"], [])
+
+
 def test_validate_fetch_asks_the_server_even_for_a_stored_commit(world):
     world.publish_tools()
     world.mkt(*adding("lint"))

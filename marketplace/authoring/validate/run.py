@@ -44,11 +44,11 @@ def _file(file: Path) -> _Checked:
 
 def _catalog(file: Path) -> tuple[CheckedFile, list[CheckedFile]]:
     checked = CheckedFile(file, "marketplace")
-    return checked, catalog.check(checked, _root(file))
+    return checked, catalog.check(checked, root_of(file))
 
 
 def _plugin(file: Path, *, is_official: bool = False) -> tuple[CheckedFile, list[CheckedFile]]:
-    checked, root = CheckedFile(file, "plugin"), _root(file)
+    checked, root = CheckedFile(file, "plugin"), root_of(file)
     manifest = plugin.check_manifest(checked, root, plugin.Listing(None, is_official)) or {}
     return checked, [] if root == file.parent else list(plugin.check_contents(root, manifest))
 
@@ -63,5 +63,5 @@ def _components(folder: Path) -> _Checked:
     return checked, []
 
 
-def _root(file: Path) -> Path:
+def root_of(file: Path) -> Path:
     return file.parent.parent if file.parent.name == ".claude-plugin" else file.parent
