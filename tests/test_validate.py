@@ -346,3 +346,9 @@ def test_the_report_shows_no_credential_and_no_control_character(world):
     assert "looks like a credential" in shown
     assert TOKEN not in shown
     assert "\\x1b[2J" in shown
+
+
+def test_the_text_names_the_entry_that_a_remark_is_about(world):
+    write(world.project, catalog("tools", "lint", "gone") | plugin("lint"))
+
+    assert "warning: plugins[1].source (gone): There is no folder" in world.mkt("validate").out

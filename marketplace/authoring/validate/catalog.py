@@ -48,6 +48,7 @@ def check(checked: CheckedFile, root: Path) -> list[CheckedFile]:
     if (data := checked.read_object()) is None:
         return []
     listed = listed_entries(data)
+    checked.entry_names = {str(n): as_text(as_object(e).get("name")) for n, e in enumerate(listed)}
     entry_faults = [_ENTRY(entry) for entry in listed]
     checked.add_faults(CATALOG_SHAPE(data))
     checked.add_faults(_RENAMES(data.get("renames", {})), "renames.")

@@ -1,5 +1,6 @@
 """Remarks, gathered for each file."""
 
+import re
 from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,12 @@ class CheckedFile:
         self.kind = kind
         self.errors: list[Remark] = []
         self.warnings: list[Remark] = []
+        self.entry_names: dict[str, str | None] = {}  # of a catalog, by index
+
+    def entry_at(self, path: str) -> str | None:
+        """The name of the entry that a remark's path leads into."""
+        index = re.match(r"plugins[\[.](\d+)", path)
+        return self.entry_names.get(index[1]) if index else None
 
     def error(self, path: str, message: str) -> None:
         self.errors.append(Remark(path, _sentence(message)))

@@ -90,9 +90,7 @@ def _file_lines(file: CheckedFile) -> Iterator[str]:
     yield f"{file.path.removeprefix(os.path.join(os.getcwd(), ''))} ({file.kind})"
     for level, remarks in (("error", file.errors), ("warning", file.warnings)):
         for path, message, code in remarks:
-            yield (
-                f"  {level}: {path}: {message} [{code}]"
-                if code
-                else f"  {level}: {path}: {message}"
-            )
+            name = file.entry_at(path)
+            where = f"{path} ({name})" if name and f'"{name}"' not in message else path
+            yield f"  {level}: {where}: {message}" + (f" [{code}]" if code else "")
     yield ""
