@@ -179,6 +179,16 @@ def test_wrong_usage(world, words):
     assert world.refused(*words, status=2)["failureCode"] == "usage"
 
 
+def test_going_back_to_an_earlier_commit_is_told_as_a_replacement(world):
+    good = world.publish_tools()
+    world.publish("acme/tools", {"plugins/lint/hooks/hooks.json": HOOKS})
+    world.mkt(*adding("lint"))
+
+    said = world.mkt(*adding("lint", "--at", good, "--replace")).out
+
+    assert said.startswith("Replaced 1 plugin in ok.") and "until they run `mkt update`" in said
+
+
 def test_a_name_is_not_taken_twice(world):
     world.publish_tools()
     world.publish("acme/other", catalog("other", "lint", "Format") | plugin("lint"))

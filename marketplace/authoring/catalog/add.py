@@ -115,14 +115,14 @@ def _is_present(catalog: CatalogFile, name: str, upstream: Remote, arguments: Ar
         return False
     note = entries.note_of(entry)
     if not note or place(note.upstream) != place(upstream):
-        raise _listed_already(name, f"from {note.upstream}" if note else "by hand")
+        raise _listed_already(f'"{name}"', f"from {note.upstream}" if note else "by hand")
     if arguments.vendor and not is_vendored:
-        raise _listed_already(name, "as a pointer")
+        raise _listed_already(f'"{name}"', "as a pointer")
     return not arguments.at
 
 
-def _listed_already(name: str, how: str) -> MktError:
-    return MktError("name_taken", f'"{name}" is listed already, {how}. --replace changes that.')
+def _listed_already(what: str, how: str) -> MktError:
+    return MktError("name_taken", f"{what} is listed already, {how}. --replace changes that.")
 
 
 def _with_dependencies(
@@ -188,7 +188,7 @@ def _propose_all(
         if name in catalog.entries and not arguments.replace:
             if proposals.is_listed(catalog, fetcher, package, written[name]):
                 return None
-            raise _listed_already(name, "at another revision")
+            raise _listed_already("It", "at another revision")
         proposal = proposals.propose(catalog, fetcher, package, written[name])
         if not arguments.allow_invalid:
             advice = "--allow-invalid adds it all the same, and `validate` will then say so too."

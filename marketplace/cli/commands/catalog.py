@@ -117,9 +117,12 @@ def remove(call: Call, plugins: tuple[str, ...]) -> int:
 
 def _word_add(form: str, result: adding.Result, is_done: bool) -> Wording:
     heading = [f"{name} is listed already." for name in result.present]
-    if result.added:
-        count = plural(len(result.added), "plugin")
-        heading.append(f"{did(is_done, 'add')} {count} to {result.catalog}.")
+    replaced = sum(bool(each.review.comparison.before) for each in result.added)
+    if new := len(result.added) - replaced:
+        heading.append(f"{did(is_done, 'add')} {plural(new, 'plugin')} to {result.catalog}.")
+    if replaced:
+        count = plural(replaced, "plugin")
+        heading.append(f"{did(is_done, 'replace')} {count} in {result.catalog}.")
     rows = [_row(result.catalog, name, "unchanged") for name in result.present]
     return _reviewed(form, result.catalog, heading, result.added, rows, is_done=is_done)
 
@@ -191,7 +194,8 @@ def _remarks(proposal: Proposal, *, is_done: bool) -> list[str]:
     if proposal.keeps_version:
         lines.append(
             f"! {name} keeps its version, {proposal.package.version}, "
-            "so Claude Code's users who have it will not get the new content."
+            "so Claude Code's users who have it will not get the new content "
+            "until they run `mkt update`."
         )
     lines += (f"! {name} does not validate: {fault}" for fault in proposal.faults)
     if is_done and proposal.vendored and vendoring.ignored_by_git(Path.cwd(), name):
