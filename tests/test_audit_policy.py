@@ -124,6 +124,19 @@ def test_against_says_who_loses_and_who_gains(world):
     assert audit(world, ".", "--policy", proposed, "--against", proposed, status=0)["changes"] == []
 
 
+def test_against_counts_what_a_new_denial_takes_away(world):
+    checkout(world, "a", declaring("tools", github("acme/tools"), "lint", "format", "old"))
+    old = {"managed-settings.json": {}, "mkt.toml": '[[deny]]\nplugin = "old"\n'}
+    new = old | {"mkt.toml": f'{old["mkt.toml"]}[[deny]]\nplugin = "lint"\n'}
+    current, proposed = write(world.root / "now", old), write(world.root / "next", new)
+
+    report = audit(world, ".", "--policy", proposed, "--against", current, status=1)
+
+    assert [(c["change"], c["plugin"], c["reason"]) for c in report["changes"]] == [
+        ("loses", "lint@tools", "it is denied")
+    ]
+
+
 def test_the_suggested_allowlist_admits_the_fleet_less_refused_names(world):
     fleet.generate(world.project, 100, fault_every=5)
 

@@ -1,11 +1,11 @@
 """Who has content that mkt.toml denies: in homes, locks, seeds and catalogs."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from shlex import quote
 
 from marketplace.audit.findings import Breach, Findings
-from marketplace.audit.inventory import PluginUse, Site
+from marketplace.audit.inventory import Impact, PluginUse, Site
 from marketplace.model.ids import PluginId
 from marketplace.model.policy import stopping_setting
 from marketplace.model.rulebook import Denial, Rulebook
@@ -15,9 +15,7 @@ _SHOWN = 3
 
 
 def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> None:
-    @cache
-    def denial(plugin: str, version: str | None, hashes: tuple[str | None, ...]) -> Denial | None:
-        return rules.denial(PluginId.parse(plugin), version, lambda: list(filter(None, hashes)))
+    denial = _lookup(rules)
 
     @cache
     def is_unknown(plugin: str, version: str | None, has_hash: bool) -> bool:
@@ -44,6 +42,33 @@ def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> N
                 unknown += [row.id] if is_unknown(row.id, version, bool(row.hash)) else []
         if unknown:
             findings.add(_unknown(site, unknown), site.path, None, site.host)
+
+
+def with_denied(
+    changes: list[Impact], sites: Iterable[Site], current: Rulebook, proposed: Rulebook
+) -> list[Impact]:
+    """The `changes` of a proposed policy, with what its new denials take away."""
+    before, after = _lookup(current), _lookup(proposed)
+    merged = {(each.host, each.site, each.plugin): each for each in changes}
+    for site in sites if proposed.denials else ():
+        for row in site.plugins if site.kind not in ("catalog", "policy") else ():
+            content = row.id, row.version, (row.hash, *row.other_hashes)
+            if not row.may_load or not after(*content):
+                continue
+            key = host, place, _ = site.host, row.project or site.path, row.id
+            if key in merged and merged[key].change == "gains":
+                del merged[key]
+            elif not before(*content):
+                merged[key] = Impact("loses", row.id, host, place, "it is denied", site.team)
+    return list(merged.values())
+
+
+def _lookup(rules: Rulebook) -> Callable[[str, str | None, tuple[str | None, ...]], Denial | None]:
+    @cache
+    def denial(plugin: str, version: str | None, hashes: tuple[str | None, ...]) -> Denial | None:
+        return rules.denial(PluginId.parse(plugin), version, lambda: list(filter(None, hashes)))
+
+    return denial
 
 
 def _denied(site: Site, row: PluginUse, denial: Denial, is_installed: bool) -> Breach:

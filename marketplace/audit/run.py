@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from marketplace.audit import snapshots
-from marketplace.audit.denials import find_denied
+from marketplace.audit.denials import find_denied, with_denied
 from marketplace.audit.findings import UNREADABLE, Breach, Findings
 from marketplace.audit.hosts import bans_of, compare_hosts, this_host
 from marketplace.audit.intake import Intake
@@ -68,6 +68,9 @@ def audit(arguments: Arguments) -> Report:
         judge = Judge(named or machine, findings)
         differences = _judge(judge, sites if named else local, arguments, findings)
         sites += [judge.site] if named or machine else []
+    if arguments.against and differences is not None:
+        current = read_rules(_rules_beside(arguments.against))
+        differences = with_denied(differences, sites, current.whole, rules.whole)
     own = this_host(findings.host, now, machine, rules.machine)
     compare_hosts(hosts, merged, _expected_bans([own, *hosts], named, rules), findings)
     compare_names(sites, findings)
@@ -96,9 +99,15 @@ def _with_named_policy(arguments: Arguments) -> Arguments:
     files = [path for path in arguments.paths if path.name == managed.MANAGED_FILE.name]
     if not policy and len(files) == 1:
         policy = files[0].parent
-    if policy and not rules and (beside := policy / managed.RULES_FILE.name).is_file():
-        rules = beside if beside != managed.RULES_FILE else None
+    if policy and not rules:
+        rules = _rules_beside(policy)
     return arguments._replace(policy=policy, rules=rules)
+
+
+def _rules_beside(policy: Path) -> Path | None:
+    """The machine's own apply anyway."""
+    file = policy / managed.RULES_FILE.name
+    return file if file.is_file() and file != managed.RULES_FILE else None
 
 
 def _scan(
