@@ -323,3 +323,11 @@ def test_what_git_ignores_is_left_out_only_on_request(world):
     [error] = [finding for finding in report["findings"] if finding["severity"] == "error"]
     assert error["file"] == str(world.project / "b/.claude/settings.local.json")
     assert report["summary"]["checkouts"] == 2
+
+
+def test_a_home_belongs_to_the_team_of_its_top_folder(world):
+    write(world.project / "web/ann", {".claude.json": {}, ".claude/settings.json": {}})
+
+    assert [(s["kind"], s["team"]) for s in audit(world, ".")["sites"]] == [
+        ("configuration", "web")
+    ]

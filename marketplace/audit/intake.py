@@ -25,14 +25,15 @@ class Intake:
         self.sites: list[Site] = []
         self.pointers: list[Pointer] = []
         self._verifies = verifies
-        self._configurations: list[Configuration] = []
+        self._open: list[Configuration] = []
+        self._closed: list[Configuration] = []
 
     def configuration(self, places: Places, *, is_live: bool = False) -> Configuration:
-        """Its site comes with `finish`, as it holds the installs that no checkout has taken."""
+        """Its site comes when it is closed, with the installs that no checkout has taken."""
         found = Configuration(
             places, self.policy, self.findings, is_live=is_live, verifies=self._verifies
         )
-        self._configurations.append(found)
+        self._open.append(found)
         return found
 
     def checkout(self, project: str, names: Collection[str], owner: Configuration | None) -> None:
@@ -68,12 +69,18 @@ class Intake:
         if documents.keys() != self.policy.keys():  # the one in force is judged later
             self.sites.append(policy_site(documents, self.findings))
 
+    def close_configurations(self, position: int) -> None:
+        """Once all their checkouts are read. Their sites go in at `position`."""
+        self.sites[position:position] = [owner.site() for owner in self._open]
+        self._closed += self._open
+        self._open = []
+
     def finish(self) -> None:
-        self.sites[:0] = [owner.site() for owner in self._configurations]
-        if absent := sum(owner.absent for owner in self._configurations):
+        self.close_configurations(0)
+        if absent := sum(owner.absent for owner in self._closed):
             message = f"{plural(absent, 'installed plugin')} could not be read: no files are there."
             self.findings.warnings.append(message)
-        if unverified := sum(owner.unverified for owner in self._configurations):
+        if unverified := sum(owner.unverified for owner in self._closed):
             self.findings.warnings.append(
                 f"{plural(unverified, 'install')} could not be verified offline, for lack of "
                 "a receipt or lock from mkt. `mkt verify` asks the source."

@@ -77,6 +77,7 @@ class Scan:
             elif str(path) not in self._seen:
                 first = len(self._intake.sites)
                 self._walk(str(path))
+                self._intake.close_configurations(first)
                 for site in self._intake.sites[first:]:
                     site.team = _team(site, path, is_only_root=len(self._roots) == 1)
         self.snapshots = list(dict.fromkeys(self.snapshots))
