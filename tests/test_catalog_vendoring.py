@@ -6,6 +6,7 @@ from tests.support.catalogs import adding, outcomes
 from tests.support.world import (
     CHECKOUT,
     Link,
+    catalog,
     plugin,
     read,
     tree,
@@ -100,3 +101,13 @@ def test_a_failure_at_any_step_leaves_the_old_catalog_or_the_new(world, kind):
             assert tree(world.project) == (before if ran.status else after)
         world.mkt("catalog", "update")
         assert tree(world.project) == after
+
+
+def test_the_audit_takes_no_vendored_plugin_for_its_old_marketplace(world):
+    listed = catalog("agent-skills", {"name": "lint", "source": "./"})
+    world.publish("anthropics/skills", listed | plugin("lint", at=""))
+    world.mkt(*adding("lint", "--vendor", source="anthropics/skills"))
+
+    [site] = world.json("audit", ".")["sites"]
+
+    assert [row["id"] for row in site["plugins"]] == ["lint@ok"]

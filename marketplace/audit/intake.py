@@ -24,6 +24,7 @@ class Intake:
         self.policy = policy
         self.sites: list[Site] = []
         self.pointers: list[Pointer] = []
+        self.plugin_folders: set[Path] = set()  # that catalogs list
         self._verifies = verifies
         self._open: list[Configuration] = []
         self._closed: list[Configuration] = []
@@ -57,6 +58,8 @@ class Intake:
     def catalog(self, path: Path) -> None:
         if site := read_repository(path, self.findings):
             self.sites.append(site)
+            own = (row.source or "" for row in site.plugins if row.hash)
+            self.plugin_folders |= {path.parent.parent / source for source in own}
             self.pointers += (Pointer(row, site, path) for row in site.plugins if not row.hash)
 
     def kept_policy(self, path: Path) -> None:

@@ -97,7 +97,7 @@ class Scan:
                 entries = {n: entry for n, entry in entries.items() if n not in _CLAUDE_CODES_OWN}
             if ".claude" in entries:
                 owner = self._dot_claude(folder, entries, owner)
-            if ".claude-plugin" in entries and os.path.lexists(f"{folder}/{CATALOG_PATH}"):
+            if ".claude-plugin" in entries and self._is_marketplace(Path(folder)):
                 self._intake.catalog(Path(folder, CATALOG_PATH))
             if MANAGED_FILE.name in entries or _DROP_INS in entries:
                 self._intake.kept_policy(Path(folder))
@@ -120,6 +120,11 @@ class Scan:
         except OSError as error:
             self._findings.unreadable(folder, error)
             return {}
+
+    def _is_marketplace(self, folder: Path) -> bool:
+        """A plugin that was its marketplace's root brings that catalog along when it is copied."""
+        is_plugin = folder in self._intake.plugin_folders and str(folder) not in self._roots
+        return not is_plugin and os.path.lexists(folder / CATALOG_PATH)
 
     def _plugins_root(self, folder: str, entries: _Entries) -> bool:
         """Whether the folder is a seed or a configuration, which is then read."""
