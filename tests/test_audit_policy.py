@@ -162,3 +162,14 @@ def test_claude_code_takes_the_suggested_allowlist_as_meant(world):
 
     world.claude("marketplace", "add", "acme/tools")
     assert "enterprise policy" in world.claude("marketplace", "add", "acme/other", status=1).err
+
+
+def test_the_text_of_a_short_report_leaves_out_no_gap(world):
+    keys = [f"ban-{number}" for number in range(6)]
+    file = policy_file(
+        world, {"enabledPlugins": dict.fromkeys(keys, False)}, "managed-settings.json"
+    )
+
+    said = world.mkt("audit", file).out
+
+    assert all(f"{key}: " in said for key in keys)

@@ -101,6 +101,8 @@ def test_denied_content_is_found_in_locks_seeds_and_catalogs(world):
     denied = (f["file"] for f in report["findings"] if f["rule"] == "plugin-denied")
     places = sorted(file.removeprefix(f"{world.root}/fleet/").split("/")[0] for file in denied)
     assert places == ["app", "seed", "tools"]
+    said = world.mkt("audit", world.root / "fleet", status=1).out
+    assert all(fix in said for fix in ("lock --upgrade", "Build the seed", "Move its entry"))
     own = audit(world, cwd=project, status=1)
     assert read(world.records)["plugins"]["lint@tools"][0]["version"] == "1.0.0"
     assert found(own, "plugin-denied") == [("plugin-denied", "lint@tools")]

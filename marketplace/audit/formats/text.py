@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from marketplace.audit.findings import Finding
@@ -13,6 +13,8 @@ from marketplace.model.risks import SEVERITIES
 from marketplace.model.text import abridged, plural
 
 _SHOWN = {"error": 4, "warning": 3, "note": 2}
+_ALL_SHOWN = 15  # kinds of finding, up to which none is left out
+_PLACES_SHOWN = {"error": 3, "warning": 1, "note": 1}
 _MOST_USED = 5
 _WAIVERS_SHOWN = 10
 _CHANGES_SHOWN = 15
@@ -55,27 +57,49 @@ def _findings(report: Report) -> Iterator[str]:
     if len(report.use) > 1:
         used = (f"{name} ({count:,})" for name, count, _ in report.use[:_MOST_USED])
         yield f"Most used: {', '.join(used)}"
+    by_rule = groupby(report.findings, lambda f: (f.severity, f.rule))
+    rules = [(severity, rule, _alike(found)) for (severity, rule), found in by_rule]
+    is_short = sum(len(groups) for _, _, groups in rules) <= _ALL_SHOWN
     is_cut = False
-    for (severity, rule), found in groupby(report.findings, lambda f: (f.severity, f.rule)):
-        groups: dict[str, list[Finding]] = defaultdict(list)
-        for finding in found:
-            subject = "" if finding.subject == finding.file else f"{finding.subject}: "
-            groups[subject + finding.message].append(finding)
-        ranked, limit = sorted(groups, key=lambda text: -len(groups[text])), _SHOWN[severity]
-        yield from ("", f"{severity}: {rule} ({sum(map(len, groups.values())):,})")
-        for text in ranked[:limit]:
-            first, *rest = groups[text]
-            where = _place(report, first.host, first.file)
-            where += f":{first.line}" if first.line else ""
-            yield f"  {text}"
-            yield f"    at {where} and {len(rest):,} more" if rest else f"    at {where}"
-            yield f"    fix: {first.fix}"
-        if hidden := sum(len(groups[text]) for text in ranked[limit:]):
+    for severity, rule, groups in rules:
+        limit, places = _ALL_SHOWN if is_short else _SHOWN[severity], _PLACES_SHOWN[severity]
+        yield from ("", f"{severity}: {rule} ({sum(map(len, groups)):,})")
+        said = None
+        for group in groups[:limit]:
+            if said != _text(group[0]):
+                said = _text(group[0])
+                yield f"  {said}"
+            yield from _where(report, group, places)
+            yield f"    fix: {group[0].fix}"
+        if hidden := sum(map(len, groups[limit:])):
             yield f"  … and {hidden:,} more"
-        is_cut = is_cut or bool(hidden) or len(groups[ranked[0]]) > 1
+        is_cut = is_cut or bool(hidden) or len(groups[0]) > places
     yield from _waived(report.waived)
     if is_cut:
         yield from ("", "For every finding and the inventory, add `-o report.html` or `--json`.")
+
+
+def _alike(findings: Iterable[Finding]) -> list[list[Finding]]:
+    """Those that say the same and have the same fix, the most frequent first."""
+    groups: dict[tuple[str, str], list[Finding]] = defaultdict(list)
+    for finding in findings:
+        groups[_text(finding), finding.fix].append(finding)
+    return sorted(groups.values(), key=len, reverse=True)
+
+
+def _text(finding: Finding) -> str:
+    subject = "" if finding.subject == finding.file else f"{finding.subject}: "
+    return subject + finding.message
+
+
+def _where(report: Report, group: list[Finding], shown: int) -> list[str]:
+    lines = [
+        f"    at {_place(report, each.host, each.file)}{f':{each.line}' if each.line else ''}"
+        for each in group[:shown]
+    ]
+    if len(group) > shown:
+        lines[-1] += f" and {len(group) - shown:,} more"
+    return lines
 
 
 def _waived(waived: list[Finding]) -> Iterator[str]:
@@ -108,6 +132,8 @@ def _changes(report: Report, changes: list[Impact]) -> Iterator[str]:
             yield f"    {abridged(named, 3)}"
         if len(ranked) > _CHANGES_SHOWN:
             yield f"  … and {len(ranked) - _CHANGES_SHOWN:,} more. `-o changes.csv` lists all."
+    if report.findings:
+        yield from ("", "For the findings under this policy, leave out --against.")
 
 
 def _place(report: Report, host: str, path: str) -> str:
