@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.catalogs import adding, outcomes
+from tests.support.catalogs import BOTH_WAYS, HOOKS, adding, outcomes
 from tests.support.world import (
     CHECKOUT,
     Link,
@@ -111,3 +111,14 @@ def test_the_audit_takes_no_vendored_plugin_for_its_old_marketplace(world):
     [site] = world.json("audit", ".")["sites"]
 
     assert [row["id"] for row in site["plugins"]] == ["lint@ok"]
+
+
+@BOTH_WAYS
+def test_the_audit_tells_a_curator_to_take_out_what_is_risky(world, way):
+    world.publish_tools()
+    world.publish("acme/tools", {"plugins/lint/hooks/hooks.json": HOOKS})
+    world.mkt(*adding("lint", *way))
+
+    said = world.mkt("audit", ".", "--fetch").out
+
+    assert "take it out of the catalog" in said and "mkt disable" not in said

@@ -60,7 +60,7 @@ def _inspect(row: PluginUse, entry: Entry, root: Path, findings: Findings) -> No
         contents.inspect_folder(row, root / entry.folder, root, entry, findings)
     else:
         for risk in entry_risks(entry):
-            findings.add_risk(risk, row.id, row.file, row.line)
+            findings.add_risk(risk, row.id, row.file, row.line, contents.fix_for_risk(row))
         contents.inspect(row, None, (), findings)
 
 

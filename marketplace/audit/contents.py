@@ -80,8 +80,15 @@ def _read_files(row: PluginUse, plugin: Plugin, findings: Findings) -> None:
     row.description = inert(plugin.manifest.description or "") or None
     row.license = inert(plugin.manifest.license or "") or None
     for risk in risks_among(plugin, parts):
-        place = (plugin.folder / risk.path, risk.line) if risk.path else (row.file, row.line)
-        findings.add_risk(risk, row.id, *place)
+        file, line = (plugin.folder / risk.path, risk.line) if risk.path else (row.file, row.line)
+        findings.add_risk(risk, row.id, file, line, fix_for_risk(row))
+
+
+def fix_for_risk(row: PluginUse) -> str:
+    """`mkt disable` has nothing to turn off in a catalog or a seed."""
+    if row.scope in ("catalog", "seed"):
+        return f"Read it there, then tell its publisher or take it out of the {row.scope}."
+    return f"Read it there, then tell its publisher or run `mkt disable {quote(row.id)}`."
 
 
 def verify(

@@ -1,6 +1,5 @@
 """The rules, and what is found against them."""
 
-from shlex import quote
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -91,12 +90,7 @@ class Findings:
         self.found |= other.found
         self.warnings += other.warnings
 
-    def add_risk(
-        self, risk: Risk, subject: str, file: object, line: int | None, fix: str = ""
-    ) -> None:
-        fix = (
-            fix or f"Read it there, then tell its publisher or run `mkt disable {quote(subject)}`."
-        )
+    def add_risk(self, risk: Risk, subject: str, file: object, line: int | None, fix: str) -> None:
         rule, *words = Breach.of(risk.rule, subject, risk.message, fix)
         self.found[Finding(rule, risk.severity, self.host, inert(str(file)), line, *words)] = None
 

@@ -81,7 +81,8 @@ def _locked(project: Installation, session: Session, name: str) -> Package:
 def _inspect(rows: list[PluginUse], package: Package, findings: Findings) -> None:
     """Its files are gone when the audit ends, so findings stand where the pointers do."""
     first, folder = rows[0], package.plugin.folder
-    described, found = PluginUse(first.id, "", "", None, None, False), Findings(findings.host)
+    described = PluginUse(first.id, first.scope, "", None, None, False)
+    found = Findings(findings.host)
     contents.describe_entry(described, package.offer.entry)
     read = read_contents(package.id, folder, package.offer.entry, lambda: None)
     contents.inspect(described, *read, found)
