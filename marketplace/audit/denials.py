@@ -94,6 +94,6 @@ def _unknown(site: Site, plugins: list[str]) -> Breach:
     fix = {"catalog": "Add --fetch.", "seed": "Build the seed again with `mkt seed`."}.get(
         site.kind,
         "Audit it where its files are, with this mkt. If Claude Code installed it, "
-        "first run `mkt verify --repair` there, which restores the files or says they are denied.",
+        "first run `mkt verify --repair` there. Should that be denied, deny its name and version.",
     )
     return Breach.of("not-checked", site.path, message, fix)
