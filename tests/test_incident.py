@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.support.fleet import audit, declaring, found
 from tests.support.stories import declare, deny, edit_json, locked_project, release, runs
 from tests.support.world import Link, catalog, github, plugin, read, write
@@ -142,3 +144,27 @@ def test_an_install_whose_links_a_start_replaced_does_not_pass_for_clean(world):
     deny(world, hash=f"sha256:{'a' * 64}")
     world.mkt("verify", "--repair")
     assert found(audit(world)) == []
+
+
+def test_sync_asks_the_source_of_an_install_whose_links_a_start_replaced(world):
+    deny(world, hash=installed_by_a_start(world, {"AGENTS.md": Link("skills/lint/SKILL.md")}))
+    offline = {"MKT_CACHE_DIR": world.root / "empty"}
+
+    assert "Cannot tell whether" in world.mkt("sync", "--offline", env=offline, status=1).out
+    assert "removed lint@tools" in world.mkt("sync", status=1).out
+    assert world.installed() == {}
+
+
+@pytest.mark.parametrize("is_locked", [False, True])
+def test_a_start_under_policy_leaves_mkts_own_install_intact(world, is_locked):
+    links = {"plugins/lint/AGENTS.md": Link("skills/lint/SKILL.md")}
+    world.publish("acme/tools", catalog("tools", "lint") | plugin("lint") | links)
+    world.set_policy(**declaring("tools", github("acme/tools"), "lint"))
+    if is_locked:
+        world.mkt("lock", "--scope", "managed")
+    world.mkt("sync")
+
+    world.start_claude(prompt="/reload-plugins")
+
+    for check in ("verify", "doctor", "sync --check"):
+        world.mkt(*check.split())

@@ -21,6 +21,7 @@ from marketplace.model.policy import ENABLED, OPTIONS
 from marketplace.model.sources import Local
 from marketplace.resolve.comparison import Comparison, compare_with
 from marketplace.resolve.copies import copies_for
+from marketplace.resolve.denials import denied_at_source
 from marketplace.resolve.freshness import warn_of_reloads
 from marketplace.resolve.marketplaces import Marketplaces
 from marketplace.resolve.package import Package
@@ -67,7 +68,9 @@ def sync(
     draft: Draft, session: Session, scope: str | None, *, locked: bool, prunes: bool
 ) -> Result:
     everywhere, followed = draft.every_settings(), list(moves_by_policy(draft))
-    removed = _remove_banned(draft, everywhere)
+    removed = _remove_banned(draft, everywhere, banned_installs(draft))
+    denied, unjudged = denied_at_source(draft, session)
+    removed += _remove_banned(draft, everywhere, denied)
     for each in followed:
         following.follow(draft, session, each)
     moved = {each.former for each in followed}
@@ -85,7 +88,7 @@ def sync(
     fetched = [Fetched(copy, draft.places.marketplace(copy.name).exists()) for copy in staged]
     registering.register_all(draft, copies)
     installed = _apply(draft, provision, prunes=prunes)
-    unmet = _unmet(draft, provision.refusals, everywhere)
+    unmet = [*unjudged, *_unmet(draft, provision.refusals, everywhere)]
     _warn_if_enabled(draft, removed, everywhere)
     is_fresh = not provision.marketplaces.refresh_failures
     return Result(followed, fetched, [*removed, *installed], unmet, is_fresh, on_reload)
@@ -106,13 +109,12 @@ def has_banned(installation: Installation) -> bool:
 def only_remove_banned(draft: Draft, session: Session, obstacle: MktError) -> Result:
     """For a sync that has failed. A host that is down is no reason to keep what is banned."""
     everywhere = draft.every_settings()
-    removed = _remove_banned(draft, everywhere)
+    removed = _remove_banned(draft, everywhere, banned_installs(draft))
     _warn_if_enabled(draft, removed, everywhere)
     return Result([], [], removed, [obstacle])
 
 
-def _remove_banned(draft: Draft, everywhere: list[Settings]) -> list[Synced]:
-    banned = banned_installs(draft)
+def _remove_banned(draft: Draft, everywhere: list[Settings], banned: list[Banned]) -> list[Synced]:
     for record, _, ban in banned:
         if ban is Ban.MARKETPLACE:  # its switches stay, so that lifting the block brings all back
             remove_record(draft, record, keep_data=True)
