@@ -214,3 +214,12 @@ with open(sys.argv[1]):
         windows.mkt("disable", "lint")
 
     assert read(windows.settings)["enabledPlugins"] == {"lint@tools": False}
+
+
+def test_a_plugin_whose_run_bits_a_commit_would_lose_is_not_vendored(world, windows):
+    script = {"plugins/p/run.sh": Script("echo hi\n")}
+    world.publish("acme/m", catalog("m", "p", "q") | plugin("p") | plugin("q") | script)
+    words = "--marketplace", "acme/m", "--vendor", "--name", "own"
+
+    assert "run.sh" in windows.mkt("catalog", "add", "p", *words, status=1).err
+    windows.mkt("catalog", "add", "q", *words)

@@ -28,7 +28,7 @@ from marketplace.resolve.comparison import files_of
 from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.package import Offer, Package
 from marketplace.state.fingerprints import fingerprint_folder, fingerprint_leniently
-from marketplace.system import files
+from marketplace.system import files, native
 
 FORMAT = 1
 _HOME, _PLUGIN, _RECORD = "vendored", "plugin", "upstream.json"
@@ -110,6 +110,11 @@ def files_to_copy(package: Package, entry: Entry) -> Files:
 
 def stage(fetcher: Fetcher, package: Package, entry: Entry) -> Vendored:
     folder, kept = fetcher.workspace.new_folder(), files_to_copy(package, entry)
+    special = [path for path, held in kept.items() if not held.startswith("file:")]
+    if special and not native.HAS_MODES_AND_LINKS:
+        cause = f"A commit from this disk would lose the run bits or links of {package.id}"
+        advice = "Vendor it on Linux or macOS."
+        raise MktError("not_pinnable", f"{cause}: {abridged(special, _SHOWN)}. {advice}")
     files.copy(package.plugin.folder, folder / _PLUGIN)
     for path in files_of(package).keys() - kept.keys():
         files.remove(folder / _PLUGIN / path)
