@@ -59,7 +59,10 @@ def details(installation: Installation, session: Session, arguments: Arguments) 
     else:
         if not arguments.source:
             _require_fetched(installation, plugin.marketplace)
-        found = _as_offered(marketplaces, plugin)._replace(state=state)
+        try:
+            found = _as_offered(marketplaces, plugin)._replace(state=state)
+        except MktError as error:
+            raise error.about(str(plugin)) if error.code == "error_validation" else error from None
     if not arguments.lists_versions:
         return found
     known = versions.known_versions(marketplaces, find_offer(marketplaces, plugin))

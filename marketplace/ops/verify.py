@@ -76,7 +76,10 @@ def _conclude(
         return Checked(subject, "failing" if is_failing else "unchecked", error=got)
     if got and got.difference:
         if repairs:
-            got.restore()
+            try:
+                got.restore()
+            except MktError as error:
+                raise error.about(str(state.id if state else subject)) from None
         return Checked(subject, "repaired" if repairs else "modified", got.difference)
     if state and is_failing:
         return Checked(subject, "failing" if state.record or state.plugin else "absent")
