@@ -18,7 +18,7 @@ from marketplace.model.ids import PluginId
 from marketplace.model.names import OFFICIAL
 from marketplace.model.risks import Risk
 from marketplace.model.sources import Source
-from marketplace.model.text import abridged, plural
+from marketplace.model.text import plural
 from marketplace.model.typed import as_typed
 from marketplace.resolve import official
 from marketplace.resolve.copies import copies_for
@@ -27,14 +27,12 @@ from marketplace.resolve.marketplaces import Marketplaces, Refresh, Terms
 from marketplace.resolve.package import Package
 from marketplace.resolve.pins import hold_at
 from marketplace.resolve.plugins import Request, resolve
-from marketplace.resolve.selection import parse_plugin, pick
+from marketplace.resolve.selection import only_plugin, parse_plugin, pick
 from marketplace.resolve.session import Session
 from marketplace.resolve.wrappers import load_or_wrap
 from marketplace.state.settings import Settings
 from marketplace.system.checkouts import checkout_root
 from marketplace.transaction.draft import Draft
-
-_CHOICES_SHOWN = 20
 
 
 class Arguments(NamedTuple):
@@ -132,18 +130,11 @@ def _declare(draft: Draft, marketplace: Marketplace, scope: str | None) -> None:
 
 
 def _only_plugin(marketplace: Marketplace, typed: Source) -> PluginId:
-    names = list(marketplace.catalog.entries)
-    if not names:
-        raise MktError("not_found", f"The catalog of {typed} lists no plugin.")
-    if len(names) > 1:
-        message = (
-            f"{typed} has {len(names):,} plugins: {abridged(names, _CHOICES_SHOWN)}.\n"
-            f"To see what they do: mkt search --marketplace {as_typed(typed)}\n"
-            f"To install one: mkt install PLUGIN --marketplace {as_typed(typed)}"
-        )
-        candidates = [str(PluginId(name, marketplace.name)) for name in names]
-        raise MktError("ambiguous_plugin", message, candidates=candidates)
-    return PluginId(names[0], marketplace.name)
+    advice = (
+        f"To see what they do: mkt search --marketplace {as_typed(typed)}\n"
+        f"To install one: mkt install PLUGIN --marketplace {as_typed(typed)}"
+    )
+    return only_plugin(marketplace, typed, advice)
 
 
 def _search(marketplaces: Marketplaces, name: str) -> PluginId:

@@ -4,11 +4,16 @@ import re
 import shlex
 from collections.abc import Collection, Iterable, Sequence
 
+from marketplace.content.marketplace import Marketplace
 from marketplace.model.errors import MktError, did_you_mean
 from marketplace.model.ids import PluginId
+from marketplace.model.sources import Source
+from marketplace.model.text import abridged
 from marketplace.model.typed import is_source
 from marketplace.state.installation import Installation
 from marketplace.state.records import Record
+
+_CHOICES_SHOWN = 20
 
 
 def parse_plugin(text: str) -> PluginId:
@@ -45,6 +50,18 @@ def pick_offered(text: str, offered: Collection[PluginId]) -> PluginId:
     if is_source(text):
         advice = f" For a source, `mkt install {shlex.quote(text)} --dry-run` shows what it brings."
     raise MktError("not_found", f'Plugin "{text}" not found in any added marketplace.{advice}')
+
+
+def only_plugin(marketplace: Marketplace, typed: Source, advice: str) -> PluginId:
+    """For a source that stands for a plugin. `advice` tells how to choose among several."""
+    plugins = [PluginId(name, marketplace.name) for name in marketplace.catalog.entries]
+    if not plugins:
+        raise MktError("not_found", f"The catalog of {typed} lists no plugin.")
+    if len(plugins) > 1:
+        listed = abridged([plugin.name for plugin in plugins], _CHOICES_SHOWN)
+        message = f"{typed} has {len(plugins):,} plugins: {listed}.\n{advice}"
+        raise MktError("ambiguous_plugin", message, candidates=list(map(str, plugins)))
+    return plugins[0]
 
 
 def pick_from_skills(here: Installation, text: str) -> PluginId | None:

@@ -15,14 +15,12 @@ from marketplace.model.errors import MktError, raise_all
 from marketplace.model.ids import PluginId
 from marketplace.model.jsontext import JsonObject
 from marketplace.model.sources import Remote, Source, Url, has_secret, place, storable
-from marketplace.model.text import abridged
 from marketplace.model.typed import as_git, as_typed
 from marketplace.resolve.fetcher import Fetcher
 from marketplace.resolve.package import Package, offer_in
+from marketplace.resolve.selection import only_plugin
 from marketplace.resolve.session import Session
 from marketplace.transaction.draft import Draft
-
-_SHOWN = 12
 
 
 class Wanted(NamedTuple):
@@ -56,7 +54,9 @@ def add(draft: Draft, session: Session, arguments: Arguments) -> Result:
     asked_for: list[str] = []
     for wanted in arguments.wanted:
         marketplace, upstream = _fetch_upstream(fetcher, wanted)
-        names = list(dict.fromkeys(wanted.plugins)) or [_only_plugin(marketplace, upstream)]
+        advice = f"Choose with `mkt catalog add PLUGIN --marketplace {as_typed(upstream)}`."
+        names = list(dict.fromkeys(wanted.plugins))
+        names = names or [only_plugin(marketplace, upstream, advice).name]
         asked_for += names
         due = [name for name in names if not _is_present(catalog, name, upstream, arguments)]
         for package in _with_dependencies(catalog, fetcher, marketplace, due, arguments.at):
@@ -90,17 +90,6 @@ def _fetch_upstream(fetcher: Fetcher, wanted: Wanted) -> tuple[Marketplace, Remo
     if isinstance(typed, Url) and not isinstance(marketplace.source, Url):
         return marketplace, as_git(typed._replace(url=stored.url))
     return marketplace, stored
-
-
-def _only_plugin(marketplace: Marketplace, upstream: Remote) -> str:
-    names = list(marketplace.catalog.entries)
-    if not names:
-        raise MktError("not_found", f"The catalog of {upstream} lists no plugin.")
-    if len(names) > 1:
-        cause = f"{upstream} has {len(names):,} plugins: {abridged(names, _SHOWN)}."
-        advice = f"Choose with `mkt catalog add PLUGIN --marketplace {as_typed(upstream)}`."
-        raise MktError("ambiguous_plugin", f"{cause} {advice}", candidates=names)
-    return names[0]
 
 
 def _is_present(catalog: CatalogFile, name: str, upstream: Remote, arguments: Arguments) -> bool:
