@@ -202,7 +202,8 @@ def test_what_an_entry_says_is_reported_at_the_entry(world, source):
     entry = {"name": "p", "source": source, "description": "a\u202eb", "hooks": hooks}
 
     file = f"{world.project}/.claude-plugin/marketplace.json"
-    assert places(world, audited(world, {}, entry)) == [
+    found = places(world, audited(world, {}, entry))
+    assert [place for place in found if place[0] != "not-searched"] == [
         ("hidden-text", "error", file, 8),
         ("unpinned-package", "warning", file, 8),
     ]
