@@ -4,13 +4,13 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from marketplace.cli.options import Call
-from marketplace.content.inventory import Component
 from marketplace.model.errors import MktError
 from marketplace.model.jsontext import JsonObject, present
-from marketplace.model.risks import Risk
 
 if TYPE_CHECKING:
     from marketplace.cli.changing import Planner
+    from marketplace.content.inventory import Component
+    from marketplace.model.risks import Risk
     from marketplace.resolve.comparison import Comparison
     from marketplace.resolve.session import Session
     from marketplace.transaction.draft import Draft
@@ -19,7 +19,7 @@ R = TypeVar("R")
 _FILES_SHOWN = 8
 
 
-def component_json(component: Component) -> JsonObject:
+def component_json(component: "Component") -> JsonObject:
     kind, name, command = component.kind, component.name, component.command
     row = present(kind=kind, name=name, runsCode=command is not None, command=command)
     return row | present(condition=component.condition, files=list(component.files) or None)
@@ -42,7 +42,7 @@ def to_json(comparison: "Comparison") -> JsonObject:
     )
 
 
-def risk_json(risk: Risk) -> JsonObject:
+def risk_json(risk: "Risk") -> JsonObject:
     return present(**risk._asdict())
 
 
@@ -73,11 +73,11 @@ def code_lines(comparison: "Comparison") -> list[str]:
     return [f"    ! {how} {part.kind} {part.name}: {part.command}" for how, part in comparison.code]
 
 
-def risk_lines(risks: Sequence[Risk]) -> list[str]:
+def risk_lines(risks: Sequence["Risk"]) -> list[str]:
     return [f"    ! {risk_text(risk)}" for risk in risks]
 
 
-def risk_text(risk: Risk) -> str:
+def risk_text(risk: "Risk") -> str:
     place = f"{risk.path}:{risk.line}" if risk.line else risk.path or "its catalog entry"
     return f"{risk.severity} {risk.rule} in {place}: {risk.message}"
 

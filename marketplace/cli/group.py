@@ -44,10 +44,10 @@ _MKT: _Table = {
     },
     "Marketplaces": {"marketplace": ""},
     "Provisioning": {
-        "sync": "provisioning.sync",
-        "lock": "provisioning.lock",
+        "sync": "sync.sync",
+        "lock": "lock.lock",
         "verify": "verify.verify",
-        "seed": "provisioning.seed",
+        "seed": "seed.seed",
     },
     "Governance": {"audit": "audit.audit", "policy": ""},
     "Repair": {

@@ -12,10 +12,6 @@ from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
 from marketplace.cli.reporting import Wording, installation_for, report
 from marketplace.fetch.workspace import Workspace
-from marketplace.model.errors import MktError
-from marketplace.model.sources import Source
-from marketplace.model.typed import as_typed, is_source
-from marketplace.resolve.admission import typed_source
 from marketplace.resolve.session import Consent, Extent, Session
 from marketplace.state import variables
 from marketplace.state.installation import Installation
@@ -24,16 +20,6 @@ from marketplace.state.seeds import open_seed
 from marketplace.system import account
 
 R = TypeVar("R")
-
-
-def marketplace_source(call: Call, text: str | None) -> Source | None:
-    """The value of --marketplace, where people also try the name of one that they have."""
-    if text is None:
-        return None
-    if not is_source(text) and (known := installation_for(call).known_source(text)):
-        advice = f"For {text}, type `--marketplace {as_typed(known)}`."
-        raise MktError("invalid_source", f"--marketplace takes a source, not a name. {advice}")
-    return typed_source(text)
 
 
 def is_interactive() -> bool:

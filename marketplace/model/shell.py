@@ -5,21 +5,20 @@ from collections.abc import Iterator
 
 from marketplace.model.text import CREDENTIAL_NAME
 
-_PROSE = re.compile(
-    r"""\\.|(?<!\S)\#[^\n]*"""
+_PROSE = (
+    r"""(?s)\\.|(?<!\S)\#[^\n]*"""
     r"""|(?<!<)<<-?[ ]?['"]?(?P<end>[A-Za-z_]\w{0,40}+).*?(?:\n[ \t]*+(?P=end)\b|\Z)"""
-    r"""|(?P<run>(?:-l?c|-Command|eval)[ ])?(?P<quoted>'[^']*+'?|"(?:[^"\\]|\\.)*+"?)""",
-    re.DOTALL,
+    r"""|(?P<run>(?:-l?c|-Command|eval)[ ])?(?P<quoted>'[^']*+'?|"(?:[^"\\]|\\.)*+"?)"""
 )
 _FETCH = r"(?:curl|wget|iwr|irm|Invoke-WebRequest|Invoke-RestMethod)\b"
 _SHELL = r"(?:(?:ba|z|da|k)?sh|iex|Invoke-Expression)"
-_PIPED = re.compile(
+_PIPED = (
     rf"{_FETCH}(?:[^|;\n\\]|\\\n?){{1,300}}+\|\s{{0,40}}+(?:sudo (?:-\w+ )?)?(?:env )?"
     rf"(?:\w++=\S*+ ){{0,5}}(?:/[\w/]{{0,20}}/)?"
     rf"(?:{_SHELL}(?![\w.-])(?! -c)|(?:python3?|node|perl|ruby)(?: -(?!\S)|[ \t]*+(?![^\n;&)`])))"
 )
-_SUBSTITUTED = re.compile(rf"""\b(?:{_SHELL}|eval|source) (?:-c )?["']?[$<]?\({_FETCH}""")
-_RUNNER = re.compile(
+_SUBSTITUTED = rf"""\b(?:{_SHELL}|eval|source) (?:-c )?["']?[$<]?\({_FETCH}"""
+_RUNNER = (
     r"(?<![\w.-])(npx|bunx|pnpx|uvx|(?:pnpm|yarn) dlx|npm exec|bun x|pipx run|uv tool run"
     r"|(?:docker|podman) run)"
     r"(?:\.cmd|\.exe)?[ \t]((?:[^\n;&|)`\\]|\\\n?){1,400})"
@@ -46,20 +45,20 @@ def without_prose(script: str) -> str:
         is_code = quoted and (match["run"] or " " not in quoted or quoted.startswith('"$('))
         return match[0] if is_code or match[0].startswith("\\") else " " * len(match[0])
 
-    return _PROSE.sub(blanked, script)
+    return re.sub(_PROSE, blanked, script)
 
 
 def piped_downloads(text: str) -> Iterator[int]:
     """Where `text` hands a download to a shell or an interpreter."""
     if any(word in text for word in ("curl", "wget", "iwr ", "irm ", "Invoke-")):
-        yield from (match.start() for match in _PIPED.finditer(text))
+        yield from (match.start() for match in re.finditer(_PIPED, text))
         if re.search(rf"\({_FETCH}", text):
-            yield from (match.start() for match in _SUBSTITUTED.finditer(text))
+            yield from (match.start() for match in re.finditer(_SUBSTITUTED, text))
 
 
 def unpinned_packages(text: str) -> Iterator[tuple[int, str, str]]:
     """The position, the runner and the package, wherever the registry chooses the version."""
-    for match in _RUNNER.finditer(text):
+    for match in re.finditer(_RUNNER, text):
         runner, words = match[1], (word.strip("\"'") for word in match[2].split() if word != "\\")
         if runner.startswith(("docker", "podman")):
             package, exact = _image(words), _EXACT_IMAGE

@@ -9,6 +9,7 @@ from marketplace.cli.completion import AVAILABLE
 from marketplace.cli.options import Call
 from marketplace.cli.problems import problem_fields
 from marketplace.cli.reporting import Wording
+from marketplace.cli.sources import marketplace_source
 from marketplace.content import tokens
 from marketplace.content.catalog import NO_ENTRY
 from marketplace.content.inventory import Component, components
@@ -44,7 +45,7 @@ def details(
     """Show all that a plugin holds and runs, installed or not."""
     if marketplace is not None and "@" in plugin:
         raise options.usage("With --marketplace, name the plugin without @.")
-    source = sessions.marketplace_source(call, marketplace)
+    source = marketplace_source(call, marketplace)
     arguments = op.Arguments(plugin, source, at, versions)
     return sessions.inspect(call, partial(op.details, arguments=arguments), _word)
 

@@ -5,10 +5,11 @@ from functools import partial
 
 import click
 
-from marketplace.cli import changing, comparisons, options, sessions
+from marketplace.cli import changing, comparisons, options
 from marketplace.cli.completion import AVAILABLE
 from marketplace.cli.options import Call
 from marketplace.cli.reporting import Wording, one_or_many, succeeded
+from marketplace.cli.sources import marketplace_source
 from marketplace.model.ids import SCOPES
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import plural
@@ -60,7 +61,7 @@ def install(
     if (config or at) and len(plugins) > 1:
         raise options.usage("--config and --at need exactly one plugin.")
     values = options.pairs(config, "KEY=VALUE")
-    source = sessions.marketplace_source(call, marketplace)
+    source = marketplace_source(call, marketplace)
     typed = [typed_plugin_source(text) if is_source(text) else text for text in plugins]
     arguments = op.Arguments(typed, scope, source, marketplace_scope, values, at)
     return changing.run(

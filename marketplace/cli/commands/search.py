@@ -7,7 +7,8 @@ from marketplace.cli.entries import entry_fields, show_entries, summary
 from marketplace.cli.options import Call
 from marketplace.cli.progress import Progress
 from marketplace.cli.reporting import Wording, installation_for, report
-from marketplace.cli.sessions import marketplace_source, open_session
+from marketplace.cli.sessions import open_session
+from marketplace.cli.sources import marketplace_source
 from marketplace.model.jsontext import JsonObject, present
 from marketplace.model.text import abridged, plural
 from marketplace.ops import search as op
