@@ -48,7 +48,8 @@ _SETTINGS = (
     *(f"fetch.fsck.{flaw}=ignore" for flaw in _COSMETIC),
     f"core.hooksPath={os.devnull}", "core.fsmonitor=false", "maintenance.auto=false", "gc.auto=0",
     "fetch.writeCommitGraph=false", "fetch.recurseSubmodules=false", "submodule.recurse=false",
-    "fetch.unpackLimit=1", "fetch.fsckObjects=true", "checkout.workers=0",
+    "fetch.unpackLimit=1", "fetch.fsckObjects=true",
+    f"checkout.workers={max(4, os.cpu_count() or 1)}",  # shares are by count, and so uneven
     "core.fsync=none",  # the store is a cache, and a damaged entry is fetched again
     # What is written must not depend on the user's settings.
     "core.autocrlf=false", "core.eol=lf", f"core.attributesFile={os.devnull}",

@@ -73,12 +73,10 @@ def _word(is_upgrade: bool, result: op.Locked, is_done: bool) -> Wording:
         rows.append(row)
     gone = sorted(old.plugins.keys() - new.plugins.keys())
     lines += (f"{'unpinned' if is_done else 'would unpin'} {plugin}" for plugin in gone)
-    summary = (
-        f"{path} {'would pin' if lines and not is_done else 'pins'} {provisioning.counts(new)}."
-    )
+    verb = "would pin" if lines and not is_done else "pins"
     if is_upgrade and not lines:
         lines.append(f"No {'other ' if held else ''}plugin has changed at its source.")
-    lines.append(summary)
+    lines.append(f"{path} {verb} {provisioning.counts(new)}.")
     if unsynced and is_done:
         lines.append(f"`mkt sync` installs {abridged([p.name for p in unsynced], 3)}.")
     lines[:0] = (f"{plugin} is held. `mkt unpin {plugin}` lets it move." for plugin in held)
