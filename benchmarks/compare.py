@@ -85,6 +85,12 @@ def provisioning(comparison):
     declare(mkt, settings)
     for delay in (0, 40):
         comparison.row("`sync`, 24 plugins", machines, ["sync --json"], script, delay)
+    shell = Machine(comparison.world, "shell", "sh")
+    waves = names, [f"{name}-p{position}" for name in names for position in range(2)]
+    clone = "git clone --quiet --depth 1 https://github.com/team/{} &"
+    clones = "; ".join(f"{' '.join(map(clone.format, wave))} wait" for wave in waves)
+    title = "git alone: the 4 marketplaces at once, then the 8 plugins"
+    comparison.row(title, [shell, claude], [f"-c '{clones}'"], script, 40)
     mkt.run(["sync", "lock"])
     claude.run(script)
     comparison.row("its repeat, `sync --locked`", machines, ["sync --locked --json"], script, 40)
