@@ -10,7 +10,7 @@ from marketplace.fetch.workspace import parallel
 from marketplace.model.content import MARKERS, Files, fingerprint, stand_ins
 from marketplace.model.errors import MktError, raise_all
 from marketplace.model.text import human_size
-from marketplace.system import native, trees
+from marketplace.system import native, threads, trees
 
 MAX_ENTRIES = 200_000
 MAX_BYTES = 2 << 30
@@ -32,6 +32,7 @@ def looks_like_plugin(folder: Path) -> bool:
     return any(os.path.exists(folder / name) for name in _PLUGIN_CONTENT)
 
 
+@threads.in_turn()
 def copy_plugin(
     source: Path,
     boundary: Path,

@@ -6,6 +6,7 @@ from marketplace.content.patch import FilePatch, Side, patches
 from marketplace.content.risks import risks_of
 from marketplace.model.risks import Risk
 from marketplace.resolve.comparison import Comparison, files_of
+from marketplace.system import threads
 
 
 class Review(NamedTuple):
@@ -14,6 +15,7 @@ class Review(NamedTuple):
     patches: list[FilePatch]
 
 
+@threads.in_turn()
 def review(comparison: Comparison) -> Review:
     if comparison.status == "unchanged":
         return Review(comparison, [], [])

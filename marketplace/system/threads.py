@@ -1,10 +1,13 @@
 """Threads only make mkt faster, so it does without those that the system has no room for."""
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from marketplace.system import native
 
 _ADDRESS_SPACE_EACH = 256 << 20  # a stack, the allocator's reserve, and room for the work
+_turn = threading.RLock()
 
 
 def room(wanted: int) -> int:
@@ -21,3 +24,13 @@ def try_start(thread: threading.Thread) -> bool:
     except RuntimeError:
         return False
     return True
+
+
+@contextmanager
+def in_turn() -> Iterator[None]:
+    """For work on many small files that waits for nothing else.
+
+    Threads pass Python's own lock around at each system call, which doubles the time of such work.
+    """
+    with _turn:
+        yield

@@ -18,6 +18,7 @@ from marketplace.model.jsontext import JsonObject, as_object, as_text
 from marketplace.model.manifest import MANIFEST, parse_manifest
 from marketplace.model.sources import Local
 from marketplace.origins.relative import is_bare
+from marketplace.system import threads
 
 _OBJECT_FIELDS = (*plugin.OBJECT_FIELDS, "relevance")
 # These may list plugins with reserved names. The other reserved catalogs list anyone's.
@@ -151,6 +152,7 @@ def _check_folder(
     yield from hooks.check_files(root / source, parse_manifest(manifest or {}))
 
 
+@threads.in_turn()
 def check_fetched(
     checked: CheckedFile, at: str, entry: JsonObject, folder: Path, listing: plugin.Listing
 ) -> None:
