@@ -29,6 +29,8 @@ _URL_PASSWORD = r"(://[\w.%-]{1,100}:)[\w.%~+=-]{1,200}(?=@)"
 def tokens(text: str) -> Iterator[tuple[int, str]]:
     """The position and the kind of each credential whose issuer gives it a known shape."""
     for kind, shape in _SHAPES.items():
+        if re.split(r"[(\[]", shape)[0] not in text:  # spares compiling it
+            continue
         for match in re.finditer(shape, text, re.ASCII):
             if _looks_random(match[1]):
                 yield match.start(), kind
