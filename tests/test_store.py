@@ -372,3 +372,5 @@ def test_commands_that_only_look_fetch_only_what_they_read(world, copy):
     assert "2.0.0" in world.mkt("outdated", status=None).out
     assert traffic(world, "diff", "p", status=None)[1] < SMALL
     assert traffic(machine, "details", "q@m")[1] < SMALL
+    for command in ("details", "search"):
+        assert traffic(world.another(command), command, "q", "--marketplace", "acme/m")[1] < SMALL

@@ -1,6 +1,5 @@
 """`search`. It adds nothing to the configuration."""
 
-import posixpath
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -9,14 +8,13 @@ from marketplace.content.marketplace import Marketplace
 from marketplace.content.outline import skill_and_command_names
 from marketplace.diagnose.marketplaces import usable_marketplaces
 from marketplace.model import names
-from marketplace.model.errors import MktError
 from marketplace.model.ids import PluginId
 from marketplace.model.relevance import Texts, relevance, respelled
-from marketplace.model.sources import CATALOG_PATH, Git, Source
+from marketplace.model.sources import Git, Source
 from marketplace.resolve import fetching, official
 from marketplace.resolve.admission import admit_typed
 from marketplace.resolve.marketplaces import Marketplaces
-from marketplace.resolve.session import Session
+from marketplace.resolve.session import Extent, Session
 from marketplace.state.installation import Installation
 
 
@@ -65,7 +63,8 @@ def _searched(marketplaces: Marketplaces, typed: Source | None) -> list[Marketpl
         if name:
             return [marketplaces.load(name)]
         # It is not added, so it may share its name with one that is.
-        marketplace = _fetch_catalog(installation, marketplaces.session, source)
+        reading = marketplaces.session._replace(extent=Extent.READ)
+        marketplace = fetching.fetch_typed(installation, reading, source)
         names.check(marketplace.name, marketplace.source)
         return [marketplace]
     if official.falls_back(installation):
@@ -77,18 +76,6 @@ def _searched(marketplaces: Marketplaces, typed: Source | None) -> list[Marketpl
         advice = "sync" if installation.declared_names() else "marketplace add OWNER/REPO"
         installation.warn(f"No marketplace is added. Try `mkt {advice}`.")
     return usable_marketplaces(installation)
-
-
-def _fetch_catalog(installation: Installation, session: Session, source: Source) -> Marketplace:
-    """Without the plugins' files where it can be, as a repository may have tens of thousands."""
-    if isinstance(source, Git) and not source.path and not source.sparse_paths:
-        narrowed = source._replace(sparse_paths=(posixpath.dirname(CATALOG_PATH),))
-        try:
-            return fetching.fetch_typed(installation, session, narrowed)._replace(source=source)
-        except MktError as error:
-            if error.code != "manifest_missing":  # it may be a link to another folder
-                raise
-    return fetching.fetch_typed(installation, session, source)
 
 
 def _is_added(installation: Installation, marketplace: Marketplace) -> bool:

@@ -30,7 +30,7 @@ from marketplace.model.typed import as_git
 from marketplace.origins.base import Program
 from marketplace.resolve.admission import admit_source
 from marketplace.resolve.copier import Copier, write_catalog
-from marketplace.resolve.session import Session
+from marketplace.resolve.session import Extent, Session
 from marketplace.state.installation import Installation
 from marketplace.state.registry import Registry
 from marketplace.system.checkouts import head_commit, mark_untouched
@@ -61,6 +61,10 @@ def fetch_marketplace(
 
 def fetch_typed(installation: Installation, session: Session, typed: Source) -> Marketplace:
     """A URL that serves no catalog may be a git repository. A typed password is not kept."""
+    if session.extent is Extent.READ and isinstance(typed, Git):
+        require_usable(typed)
+        copier = Copier(session.workspace, installation.policy, typed)
+        return _as_stored(installation, copier.lean(typed.ref, ()))
     try:
         marketplace = fetch_marketplace(installation, session, typed)
     except MktError as error:
