@@ -1,6 +1,7 @@
 """mkt's own commands on a real marketplace, as text and as JSON: python -m benchmarks.commands REPO
 
-REPO is a bare repository, as OWNER/REPO.git, with more than 30 plugins in it. It is left as it is.
+REPO is a bare repository, as OWNER/REPO.git, with more than 30 valid plugins in it.
+It is left as it is.
 """
 
 import tempfile
@@ -13,6 +14,12 @@ from tests.support.world import World, github, read, write
 USUAL = 3
 
 
+def is_plain(machine, folder):
+    """Whether it validates and has no link, so that every command takes it."""
+    is_valid = not machine.world.run(*machine.program, "validate", folder, status=None).status
+    return is_valid and not any(path.is_symlink() for path in folder.rglob("*"))
+
+
 def rows(world, repository, count, program):
     """A locked project with `count` of the plugins. A line of each is then changed upstream."""
     machine, repo = Machine(world, f"machine{count}", program), f"real/x{count}"
@@ -20,6 +27,7 @@ def rows(world, repository, count, program):
     world.git("clone", "--quiet", repository, upstream)
     found = read(upstream / ".claude-plugin/marketplace.json")
     inside = [entry for entry in found["plugins"] if isinstance(entry["source"], str)]
+    inside = [entry for entry in inside if is_plain(machine, upstream / entry["source"])]
     name, ours, spare = found["name"], inside[:count], inside[count]["name"]
     names, first = " ".join(entry["name"] for entry in ours), ours[0]["name"]
     commit = world.git("rev-parse", "HEAD", cwd=upstream)

@@ -20,7 +20,12 @@ def outcome(machine, repo, names):
         world.run(*machine.program, "install", name, "--marketplace", repo, status=None).status
         for name in names
     ]
-    files = tree(world.plugins / "cache", [".in_use", ".git"])
+    # Only the recorded folders: Claude Code leaves a spare copy where two versions are declared.
+    files = {
+        (plugin, path): content
+        for plugin in world.installed()
+        for path, content in tree(world.folder_of(plugin), [".in_use", ".git"]).items()
+    }
     return (
         statuses,
         [(row["id"], row["version"], row.get("errors")) for row in world.claude_list()],
