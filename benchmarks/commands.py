@@ -27,6 +27,7 @@ def rows(world, repository, count, program):
     world.git("clone", "--quiet", repository, upstream)
     found = read(upstream / ".claude-plugin/marketplace.json")
     inside = [entry for entry in found["plugins"] if isinstance(entry["source"], str)]
+    inside = [entry for entry in inside if "claude" not in entry["name"]]  # a catalog refuses it
     inside = [entry for entry in inside if is_plain(machine, upstream / entry["source"])]
     name, ours, spare = found["name"], inside[:count], inside[count]["name"]
     names, first = " ".join(entry["name"] for entry in ours), ours[0]["name"]
