@@ -17,7 +17,11 @@ def at_a_terminal(world, *words, answer="n", env=None, columns=0):
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     with world.start(MKT, *words, env={"TERM": "xterm"} | (env or {}), **streams) as process:
         shown = b""
-        while (ready := select.select([ours], [], [], 0.05)[0]) or process.poll() is None:
+        while True:
+            has_ended = process.poll() is not None  # asked first, or its last words could be lost
+            ready = select.select([ours], [], [], 0.05)[0]
+            if has_ended and not ready:
+                break
             shown += os.read(ours, 65536) if ready else b""
             if shown.endswith((b"[y/N]: ", b"diff]: ")):
                 shown += b"\n"
