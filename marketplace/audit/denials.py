@@ -39,7 +39,8 @@ def find_denied(sites: Iterable[Site], rules: Rulebook, findings: Findings) -> N
                 findings.add(_denied(site, row, found, False), row.file, row.line, site.host)
             elif has_content and not row.is_absent:
                 version = row.version or (row.hash and "unknown")
-                unknown += [row.id] if is_unknown(row.id, version, bool(row.hash)) else []
+                if is_unknown(row.id, version, bool(row.hash)):
+                    unknown.append(row.id)
         if unknown:
             findings.add(_unknown(site, unknown), site.path, None, site.host)
 

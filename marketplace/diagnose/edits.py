@@ -6,6 +6,7 @@ from marketplace.diagnose.plugins import PluginState, has_files
 from marketplace.diagnose.problems import Effect, Problem, of_plugin
 from marketplace.model.content import compare, is_within
 from marketplace.model.manifest import KINDS, MANIFEST
+from marketplace.model.text import abridged
 from marketplace.state.fingerprints import fingerprint_leniently
 from marketplace.state.places import Places
 from marketplace.state.receipts import receipt_of
@@ -24,8 +25,7 @@ def edit_problems(places: Places, states: Iterable[PluginState]) -> Iterator[Pro
         found = compare(receipt.files, fingerprint_leniently(record.folder, receipt.files))
         added = [p for p in found.added if any(is_within(p, place) for place in _LOADED_UNASKED)]
         if edited := [*found.changed, *found.missing, *added]:
-            more = f" and {len(edited) - 1} more" if edited[1:] else ""
-            cause = f"Its files are not as installed: {edited[0]}{more}."
+            cause = f"Its files are not as installed: {abridged(edited, 1)}."
             remedy = "Run `mkt verify --repair`."
             problem = of_plugin(state.id, "content-modified", record.folder, cause, remedy)
             yield problem._replace(effect=Effect.IMPAIRS, target=record)

@@ -38,13 +38,14 @@ def update(draft: Draft, session: Session, only: str | None) -> Result:
         raise_all(errors)
     affected = []
     for marketplace in (got for got in outcomes.values() if isinstance(got, Marketplace)):
-        stored = marketplace.is_staged and diagnose_marketplace(draft, marketplace.name).stored
+        name = marketplace.name
+        stored = diagnose_marketplace(draft, name).stored if marketplace.is_staged else None
         if stored:
             marketplace = overriding_fewest(draft, marketplace, [marketplace, stored], [])
-            outcomes[marketplace.name] = marketplace
-        affected += _affected(draft, marketplace)
+            outcomes[name] = marketplace
+        affected += _affected(draft, marketplace, stored)
         registering.register_all(draft, [marketplace])
-        draft.edit(draft.registry).set(marketplace.name, "lastUpdated", value=clock.timestamp())
+        draft.edit(draft.registry).set(name, "lastUpdated", value=clock.timestamp())
     behind, unchecked = lag_of(marketplaces, affected)
     for error in unchecked:
         draft.warn(error.message)
@@ -65,13 +66,12 @@ def _outcome(marketplaces: Marketplaces, name: str) -> Marketplace | MktError:
     return got
 
 
-def _affected(draft: Draft, marketplace: Marketplace) -> list[Record]:
+def _affected(draft: Draft, marketplace: Marketplace, before: Marketplace | None) -> list[Record]:
     suggest_migration(draft, marketplace)
     if draft.records.fault or not marketplace.is_staged:
         return []
     warn_of_stopped_pins(draft, marketplace)
     warn_of_overridden_pins(draft, marketplace)
-    before = diagnose_marketplace(draft, marketplace.name).stored
 
     def has_moved(name: str) -> bool:
         old, new = (
