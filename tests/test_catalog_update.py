@@ -19,14 +19,7 @@ from tests.support.catalogs import (
     outcomes,
 )
 from tests.support.stories import deny
-from tests.support.world import (
-    catalog,
-    github,
-    plugin,
-    read,
-    tree,
-    write,
-)
+from tests.support.world import catalog, github, plugin, read, tree, write
 
 
 @pytest.mark.parametrize("indent", ["\t", None])

@@ -114,12 +114,17 @@ def test_uninstall_names_a_scope_that_still_enables_the_plugin_in_its_own_case(w
     assert "project settings still enable Check@Kit" in world.mkt("uninstall", "Check").err
 
 
-def test_uninstalling_in_one_worktree_keeps_the_other_enabled(world):
+def installed_in_two_worktrees(world):
     world.git("init", "--quiet")
     world.git("commit", "--quiet", "--allow-empty", "--message=Start")
     world.git("worktree", "add", "--quiet", linked := world.root / "linked")
     for folder in (world.project, linked):
         world.mkt("install", "lint", "-s", "local", cwd=folder)
+    return linked
+
+
+def test_uninstalling_in_one_worktree_keeps_the_other_enabled(world):
+    linked = installed_in_two_worktrees(world)
 
     world.mkt("uninstall", "lint", "-s", "local", cwd=linked)
 
@@ -175,11 +180,7 @@ def test_list_says_why_a_projects_plugins_are_off_in_its_subfolder(world):
 
 
 def test_a_pin_of_what_already_runs_is_no_news_for_other_worktrees(world):
-    world.git("init", "--quiet")
-    world.git("commit", "--quiet", "--allow-empty", "--message=Start")
-    world.git("worktree", "add", "--quiet", linked := world.root / "linked")
-    for folder in (world.project, linked):
-        world.mkt("install", "lint", "-s", "local", cwd=folder)
+    linked = installed_in_two_worktrees(world)
 
     assert world.json("pin", "lint")["warnings"] == []
     world.publish("acme/tools", plugin("lint", "2.0.0"))
